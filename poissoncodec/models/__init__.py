@@ -1,0 +1,1 @@
+"""The models, each of which codes one tile."""
