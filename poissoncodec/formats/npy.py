@@ -1,0 +1,31 @@
+"""NumPy's .npy. It is mapped and never unpickled."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy_format
+
+from . import raw
+from .choice import Entry
+
+
+def entries(path: Path, stack: ExitStack) -> list[Entry]:
+    return [Entry("", npy_format.open_memmap(path, mode="r"))]
+
+
+def holds(shape: raw.Shape, dtype: np.dtype) -> bool:
+    return True
+
+
+def write(path: Path, shape: raw.Shape, dtype: np.dtype, blocks: raw.Blocks, header: dict[str, Any]) -> None:
+    with path.open("wb") as file:
+        fill(file, shape, dtype, blocks)
+
+
+def fill(file: IO[bytes], shape: raw.Shape, dtype: np.dtype, blocks: raw.Blocks) -> None:
+    """Write a whole .npy into an empty, seekable file."""
+    fields = {"descr": dtype.str, "fortran_order": False, "shape": tuple(map(int, shape))}
+    npy_format.write_array_header_1_0(file, fields)
+    raw.place(file, file.tell(), shape, dtype, blocks)
