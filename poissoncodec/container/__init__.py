@@ -1,0 +1,1 @@
+"""The file around the models' pieces: header, tiles, layers, checksums and limits."""

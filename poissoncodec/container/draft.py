@@ -1,0 +1,83 @@
+"""Takes pieces tile by tile, and gives them back layer by layer as a file."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import IO
+
+import xxhash
+
+from poissoncodec.container import tail
+from poissoncodec.container.framing import record, sealed, varint
+from poissoncodec.container.header import Header
+from poissoncodec.container.layout import Span, sections
+
+
+class Draft:
+    """A file in the making. Its pieces wait in `spool`, which several drafts may share."""
+
+    def __init__(self, spool: IO[bytes], tiles: int) -> None:
+        self._spool, self._tiles, self._added = spool, tiles, 0
+        # Each layer's sealed pieces by tile: a span of the spool, or the tile that has the same bytes.
+        self._counts: list[dict[int, Span | int]] = [{}] if tiles > 1 else []
+        self._masks: dict[int, Span | int] = {}
+        self._mask_owners: dict[bytes, int] = {}
+        self._parts: list[bytes | Span] = []
+        self._shared: list[tuple[int, bytes | Span]] = []
+        self.size = 0
+
+    @property
+    def layers(self) -> int:
+        return len(self._counts)
+
+    def add(self, pieces: Sequence[bytes], mask: bytes | None) -> None:
+        """Take the next tile."""
+        number = self._added
+        self._added += 1
+        self._counts += [{} for _ in pieces[self.layers :]]
+        self._spool.seek(0, os.SEEK_END)
+        for layer, piece in zip(self._counts, pieces, strict=False):
+            layer[number] = self._keep(piece)
+        if mask is not None:
+            owner = self._mask_owners.setdefault(xxhash.xxh3_128_digest(mask), number)
+            self._masks[number] = self._keep(mask) if owner == number else owner
+
+    def finish(self, header: Header, trunk: Sequence[bytes], metadata: bytes) -> None:
+        """Lay the file out, after the last tile. This settles `size`."""
+        singles = iter([*trunk, metadata])
+        counts = iter(self._counts)
+        self._place(header.pack(), shared=True)
+        for kind, _ in sections(header):
+            if kind in ("counts", "mask"):
+                self._place_layer(self._masks if kind == "mask" else next(counts))
+            else:
+                self._place(record(next(singles)), shared=True)
+        if self._tiles >= tail.MIN_TILES:
+            self._place(tail.pack([(offset, self._bytes(part)) for offset, part in self._shared]))
+
+    def chunks(self) -> Iterator[bytes]:
+        return map(self._bytes, self._parts)
+
+    def _keep(self, piece: bytes) -> Span:
+        return self._spool.tell(), self._spool.write(sealed(piece) if self._tiles > 1 else record(piece))
+
+    def _bytes(self, part: bytes | Span) -> bytes:
+        if isinstance(part, bytes):
+            return part
+        self._spool.seek(part[0])
+        return self._spool.read(part[1])
+
+    def _place(self, part: bytes | Span, shared: bool = False) -> None:
+        if shared:
+            self._shared.append((self.size, part))
+        self._parts.append(part)
+        self.size += len(part) if isinstance(part, bytes) else part[1]
+
+    def _place_layer(self, layer: dict[int, Span | int]) -> None:
+        if self._tiles > 1:
+            entries = (layer.get(number, (0, 0)) for number in range(self._tiles))
+            index = (2 * entry + 1 if isinstance(entry, int) else 2 * entry[1] for entry in entries)
+            self._place(record(b"".join(map(varint, index))), shared=True)
+        owners = {entry for entry in layer.values() if isinstance(entry, int)}
+        for number, entry in layer.items():
+            if not isinstance(entry, int):
+                self._place(entry, shared=number in owners)

@@ -1,0 +1,113 @@
+"""Reads at any offset, and from any thread, out of bytes, a file or a pipe."""
+
+import contextlib
+import io
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from typing import IO, Any, Self
+
+from poissoncodec.errors import PmdlError, TruncatedError
+
+# A path, a binary file, or the bytes themselves.
+Origin = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
+
+# Past every offset that a file can name.
+ENDLESS = 1 << 80
+# What is taken from a pipe at a time, and how much of it is kept in memory before it goes to disk.
+PIPE_BYTES = 1 << 24
+
+
+class Source:
+    """The first `max_bytes` of an origin. It closes only what it opened."""
+
+    def __init__(self, origin: Origin, max_bytes: int | None = None) -> None:
+        # Copies, as (offset, bytes), that are read in place of what the origin has there.
+        self.patches: Sequence[tuple[int, bytes]] = ()
+        self._cap = ENDLESS if max_bytes is None else max_bytes
+        self._opened: list[IO[bytes]] = []
+        self._pipe: IO[bytes] | None = None
+        self._lock = threading.Lock()
+        self._fetch: Callable[[int, int], bytes]
+        if isinstance(origin, str | os.PathLike):
+            self._attach(self._own(open(origin, "rb")), own=True)  # noqa: SIM115
+        elif hasattr(origin, "read"):
+            self._attach(origin, own=False)
+        else:
+            data = _buffer(origin)
+            self._size = len(data)
+            self._fetch = lambda offset, size: bytes(data[offset : offset + size])
+
+    def _own(self, file: IO[bytes]) -> IO[bytes]:
+        self._opened.append(file)
+        return file
+
+    def _attach(self, file: Any, own: bool) -> None:
+        if isinstance(file, io.TextIOBase):
+            raise PmdlError("the file is open as text; open it with mode 'rb'")
+        self._file, self._fetch = file, self._seek_and_read
+        if not file.seekable():
+            self._pipe, self._size = file, 0
+            self._file = self._own(tempfile.SpooledTemporaryFile(PIPE_BYTES))  # noqa: SIM115
+            return
+        file.seek(0, os.SEEK_END)
+        self._size = file.tell()
+        if own and os.name == "posix":  # Forked children share a file's position, which pread ignores.
+            self._fetch = lambda offset, size: os.pread(file.fileno(), size, offset)
+
+    def _seek_and_read(self, offset: int, size: int) -> bytes:
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(size)
+
+    def reach(self, end: int = ENDLESS) -> int:
+        """`end`, or the length if that is less. A pipe is drained no further."""
+        end = min(end, self._cap)
+        if self._pipe:
+            with self._lock:
+                self._file.seek(self._size)
+                while self._size < end and (more := self._pipe.read(min(end - self._size, PIPE_BYTES))):
+                    self._size += self._file.write(more)
+        return min(end, self._size)
+
+    def require(self, end: int) -> None:
+        if (size := self.reach(end)) < end:
+            raise TruncatedError(f"the file is cut short: it has {size:,} bytes of at least {end:,}", end)
+
+    def peek(self, offset: int, size: int) -> bytes:
+        """Up to `size` bytes: fewer only at the end."""
+        size = self.reach(offset + size) - offset
+        data = b""
+        while len(data) < size:
+            more = self._fetch(offset + len(data), size - len(data))
+            if not more:
+                raise TruncatedError("the file shrank while it was being read", offset + size)
+            data += more
+        for start, copy in self.patches:
+            low, high = max(start - offset, 0), min(start + len(copy) - offset, len(data))
+            if low < high:
+                data = data[:low] + copy[offset + low - start : offset + high - start] + data[high:]
+        return data
+
+    def read(self, offset: int, size: int) -> bytes:
+        self.require(offset + size)
+        return self.peek(offset, size)
+
+    def close(self) -> None:
+        for file in self._opened:
+            file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def _buffer(origin: Any) -> bytes | memoryview:
+    if isinstance(origin, bytes):
+        return origin
+    with contextlib.suppress(TypeError, ValueError):
+        return memoryview(origin).cast("B")
+    raise PmdlError(f"expected bytes, a path or a binary file, not {type(origin).__name__}")

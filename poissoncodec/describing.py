@@ -1,0 +1,115 @@
+"""What a file holds, told without decoding it."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from poissoncodec import models
+from poissoncodec.archive import Archive, opened
+from poissoncodec.container.framing import CRC_BYTES
+from poissoncodec.container.header import VERSION
+from poissoncodec.container.layout import Span
+from poissoncodec.container.limits import Limits
+from poissoncodec.container.source import Origin
+from poissoncodec.values.cells import CHECKSUM_BYTES
+
+# A model tells how far a piece reaches from no more than this much of it.
+REACH_BYTES = 32
+
+
+class Level(NamedTuple):
+    """The first `bytes_needed` of the file preview `level`, in blocks of `block` cells a side."""
+
+    level: int
+    block: tuple[int, ...] | None
+    bytes_needed: int
+
+
+@dataclass(frozen=True)
+class Info:
+    """`total` leaves out the marks, and is None when the values are not counts."""
+
+    version: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    model: str
+    is_counts: bool
+    total: int | None
+    divisor: int
+    marks: dict[str, int]
+    tile: tuple[int, ...]
+    tiles: int
+    file_bytes: int
+    metadata: dict[str, Any]
+    levels: list[Level]
+
+    def as_dict(self) -> dict[str, Any]:
+        """The fields, as values that JSON can hold."""
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return fields | {"dtype": str(self.dtype), "levels": [level._asdict() for level in self.levels]}
+
+
+def info(source: Origin, *, limits: Limits | None = None) -> Info:
+    """Describe a whole file from its header, indexes and metadata."""
+    with opened(source, limits) as archive:
+        return describe(archive)
+
+
+def describe(archive: Archive) -> Info:
+    header, geometry = archive.header, archive.geometry
+    axes, is_counts = len(header.shape), header.model != models.GENERAL
+    needs: dict[int, int] = {}
+    for level, end in _milestones(archive) if is_counts else ():
+        needs.setdefault(level, end)
+    boxed = header.model != "recursive"
+    return Info(
+        version=VERSION,
+        shape=header.shape,
+        dtype=header.dtype,
+        model=header.model,
+        is_counts=is_counts,
+        total=header.total * header.divisor if is_counts else None,
+        divisor=header.divisor,
+        marks=header.named_marks,
+        tile=geometry.tile[:axes],
+        tiles=geometry.tiles,
+        file_bytes=archive.layout.source.reach(),
+        metadata=archive.metadata(),
+        levels=[Level(n, geometry.block(n)[:axes] if boxed else None, end) for n, end in needs.items()],
+    )
+
+
+def _milestones(archive: Archive) -> Iterator[tuple[int, int]]:
+    """Levels that previews reach, each with a length of prefix that reaches it, in rising order."""
+    layout, geometry = archive.layout, archive.geometry
+
+    def start(span: Span, skip: int = 0) -> bytes:
+        return layout.source.read(span[0], min(span[1] - CRC_BYTES, skip + REACH_BYTES))[skip:]
+
+    if not archive.header.total:
+        yield len(geometry.order), layout.header_end
+        return
+    starts = []
+    for span in layout.spans("trunk", 0):
+        starts.append(start(span))
+        yield models.load("pyramid").reach(starts, geometry.trunk), sum(span)
+    # A level has arrived when the last tile to get there has it.
+    arrivals = []
+    model = models.load(archive.header.model)
+    for number in range(geometry.tiles):
+        field, starts = geometry.field(geometry.box(number)), []
+        for span in layout.spans("counts", number):
+            starts.append(start(span, 0 if starts else CHECKSUM_BYTES))
+            arrivals.append((sum(span), number, model.reach(starts, field)))
+    depths = {number: -1 for _, number, _ in arrivals}
+    tally = Counter(depths.values())
+    for end, number, depth in sorted(arrivals):
+        tally += Counter({depth: 1})
+        tally -= Counter({depths[number]: 1})
+        depths[number] = depth
+        if min(tally) >= 0:
+            yield geometry.top + min(tally), end

@@ -1,0 +1,74 @@
+"""The whole, checked pieces in the start of a file, and the level that they reach."""
+
+from poissoncodec import models
+from poissoncodec.archive import Archive, split_checksum
+from poissoncodec.container.layout import Layer, Span
+from poissoncodec.errors import TruncatedError
+
+# A mask layer that the level asked for does not need is still read, to show the marks, up to this size.
+SPARE_MASK_BYTES = 1 << 26
+
+
+class Prefix:
+    """Reads until the file ends or `goal` is reached. The pieces stay in memory after the file closes."""
+
+    def __init__(self, archive: Archive, goal: int) -> None:
+        self.archive, self.goal = archive, goal
+        self.trunk: list[bytes] = []
+        # By tile, for those that have counts: the pieces as stored, and the depth that they reach.
+        self.stored: dict[int, list[bytes]] = {}
+        self.depths: dict[int, int] = {}
+        # By tile, once the whole mask has arrived.
+        self.masks: list[bytes | None] | None = None
+        self.bytes_used = archive.layout.header_end
+        self._trunk_level = 0
+        try:
+            self._read()
+        except TruncatedError as error:
+            if self.level < goal and not (self.trunk or self.stored):
+                size = archive.layout.source.reach()
+                message = f"{size:,} bytes are too few for a preview, which needs at least {error.needed:,}"
+                raise TruncatedError(message, error.needed) from None
+        if self.stored:
+            archive.totals  # noqa: B018  Decoded while the file is open.
+
+    @property
+    def level(self) -> int:
+        """The last level, up to the goal, that is complete everywhere."""
+        if not self.archive.header.total:
+            return self.goal
+        return min(self._trunk_level + min(self.depths.values(), default=0), self.goal)
+
+    def _read(self) -> None:
+        layers = self.archive.layout.walk()
+        while self.level < self.goal or (self.archive.header.marks and self.masks is None):
+            kind, layer = next(layers, ("metadata", None))
+            if layer is None or kind == "metadata":
+                return
+            if kind == "mask":
+                if self.level == self.goal and layer.end - layer.shared[0][0] > SPARE_MASK_BYTES:
+                    return
+                self.archive.layout.source.require(layer.end)
+                pieces = {span: self._take(span) for span in dict.fromkeys(layer.spans) if span}
+                self.masks = [pieces[span] if span else None for span in layer.spans]
+            elif self.level < self.goal:
+                self._read_trunk(layer) if kind == "trunk" else self._read_counts(layer)
+
+    def _read_trunk(self, layer: Layer) -> None:
+        self.trunk += [self._take(span) for span in layer.spans if span]
+        self._trunk_level = models.load("pyramid").reach(self.trunk, self.archive.geometry.trunk)
+
+    def _read_counts(self, layer: Layer) -> None:
+        geometry, model = self.archive.geometry, models.load(self.archive.header.model)
+        if not self.depths:
+            self.depths = {number: 0 for number, span in enumerate(layer.spans) if span}
+        for number, depth in self.depths.items():
+            if depth < self.goal - geometry.top and (span := layer.spans[number]):
+                self.stored[number] = stored = [*self.stored.get(number, ()), self._take(span)]
+                field = geometry.field(geometry.box(number))
+                self.depths[number] = model.reach(split_checksum(stored)[1], field)
+
+    def _take(self, span: Span) -> bytes:
+        piece = self.archive.layout.piece(span)
+        self.bytes_used = max(self.bytes_used, sum(span))
+        return piece

@@ -1,0 +1,45 @@
+"""Spreads tiles over threads."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from numbers import Integral
+from typing import TypeVar
+
+from poissoncodec.errors import PmdlError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+# Each thread holds a tile and its scratch space, so more than this must be asked for.
+DEFAULT_THREADS = min(os.cpu_count() or 1, 8)
+# Jobs started beyond one a thread: enough that no thread idles while the caller takes a result.
+LOOK_AHEAD = 2
+
+
+def spread(
+    work: Callable[[Job], Result], jobs: Iterable[Job], count: int, threads: int | None
+) -> Iterator[Result]:
+    """Like `map` over `count` jobs. Only the calling thread draws from `jobs`."""
+    if threads is None:
+        threads = DEFAULT_THREADS
+    elif not isinstance(threads, Integral) or threads < 1:
+        raise PmdlError(f"threads must be a whole number of at least 1, not {threads!r}")
+    workers = min(threads, count)
+    return map(work, jobs) if workers <= 1 else _pooled(work, jobs, workers)
+
+
+def _pooled(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -> Iterator[Result]:
+    # The pool lasts for one call, so a forked child never inherits a pool without its threads.
+    pool = ThreadPoolExecutor(workers, "poissoncodec")
+    running: deque[Future[Result]] = deque()
+    try:
+        for job in jobs:
+            running.append(pool.submit(work, job))
+            if len(running) >= workers + LOOK_AHEAD:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

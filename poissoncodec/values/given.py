@@ -1,0 +1,54 @@
+"""The array that a user hands in, read a box at a time."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from poissoncodec.container.geometry import WHOLE_CELLS, Box, shape_of
+from poissoncodec.errors import PmdlError
+from poissoncodec.values import dtypes
+
+
+class Given:
+    """Anything with a shape, a dtype and slicing, or that NumPy can make an array of."""
+
+    def __init__(self, array: Any) -> None:
+        if hasattr(array, "tocoo"):
+            raise PmdlError("a sparse matrix cannot be stored as it is; pass matrix.toarray()")
+        sliceable = hasattr(array, "shape") and isinstance(getattr(array, "dtype", None), np.dtype)
+        if isinstance(array, np.ndarray | np.generic) or not sliceable:
+            array = _plain(array)
+        if not all(isinstance(side, int | np.integer) for side in array.shape):
+            raise PmdlError(f"the array's shape must be known, but it is {array.shape}")
+        self.shape: tuple[int, ...] = tuple(map(int, array.shape))
+        self.dtype: np.dtype = array.dtype
+        self.cells = math.prod(self.shape)
+        dtypes.require_supported(self.dtype)
+        self._array = array
+        if 0 < self.cells <= WHOLE_CELLS:  # Small enough to read, and to put in C order, only once.
+            self._array = np.ascontiguousarray(self._slice(tuple(slice(0, side) for side in self.shape)))
+
+    def read(self, box: Box) -> np.ndarray:
+        """The cells of a box, in any layout. An array without axes counts as having one."""
+        return self._array[box] if isinstance(self._array, np.ndarray) else self._slice(box)
+
+    def _slice(self, box: Box) -> np.ndarray:
+        if isinstance(self._array, np.ndarray):
+            return self._array[(*box, ...)]
+        block = _plain(self._array[box])
+        if block.shape != shape_of(box) or not np.can_cast(block.dtype, self.dtype, "equiv"):
+            raise PmdlError(
+                f"the array gave {block.dtype} {block.shape} for a slice of {self.dtype} {shape_of(box)}"
+            )
+        return block.astype(self.dtype, copy=False)
+
+
+def _plain(array: Any) -> np.ndarray:
+    mask = getattr(array, "mask", None)
+    if isinstance(mask, np.ndarray | np.bool_) and mask.any():
+        raise PmdlError("a masked array would lose its mask; pass array.filled(mark), with a mark such as -1")
+    try:
+        return np.asarray(array)
+    except ValueError as error:
+        raise PmdlError(f"the input is not an array: {error}") from None
