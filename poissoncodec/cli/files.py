@@ -1,0 +1,148 @@
+"""Pipes, and the checks that keep an output from harming an input."""
+
+import contextlib
+import os
+import shutil
+import stat
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any, BinaryIO
+
+import click
+import numpy as np
+
+from poissoncodec import atomic, formats
+from poissoncodec.cli import console
+from poissoncodec.errors import PmdlError
+from poissoncodec.formats.kinds import KINDS
+from poissoncodec.formats.raw import Blocks
+
+PIPE = "-"
+SUFFIX = ".pmdl"
+PICTURES = (".png", ".pdf", ".svg")
+
+
+def name(path: str) -> str:
+    return "the pipe" if path == PIPE else path
+
+
+def beside(source: str, ending: str) -> str:
+    """The output's name when none is given: the input's with another suffix, or a pipe for a pipe."""
+    return source if source == PIPE else os.path.splitext(source.rstrip(os.sep))[0] + ending
+
+
+def suffix(output: str, of_pipe: str) -> str:
+    return of_pipe if output == PIPE else Path(output).suffix.lower()
+
+
+def check_output(output: str, inputs: Iterable[str | None], force: bool, binary: bool = True) -> None:
+    """Refuse, before any work is done, an output that would overwrite what it should not."""
+    identity = _identity(output, sys.stdout)
+    for source in filter(None, inputs):
+        if identity and identity == _identity(source, sys.stdin):
+            raise PmdlError(f"{name(source)} and {name(output)} are the same file")
+        if PIPE not in (source, output):
+            one, other = (Path(os.path.realpath(path)) for path in (source, output))
+            if one in other.parents or (other in one.parents and force):
+                raise PmdlError(f"{source} and {output} lie one inside the other")
+    if output == PIPE:
+        if binary and sys.stdout.isatty():
+            raise PmdlError("binary data is not written to a terminal; name a file or use a pipe")
+    elif _is_stream(output):
+        raise PmdlError(f"{output} is not a regular file; use - to write to a pipe or a device")
+    elif os.path.lexists(output) and not force:
+        raise PmdlError(f"{output} exists; use -f to replace it")
+    elif not Path(output).absolute().parent.is_dir():
+        raise PmdlError(f"the folder of {output} does not exist")
+
+
+def check_suffix(output: str, *others: str) -> None:
+    """Refuse a suffix that names neither an array format nor one of `others`."""
+    known = [*others, *(ending for kind in KINDS if kind.writable for ending in kind.suffixes)]
+    if suffix(output, ".npy") not in known:
+        raise PmdlError(f"cannot tell what to write to {output}; end its name in one of {' '.join(known)}")
+
+
+def _identity(path: str, stream: IO[str]) -> tuple[int, int] | None:
+    """What all links to one file or folder have in common. None for anything else."""
+    try:
+        status = os.stat(stream.fileno() if path == PIPE else path)
+    except OSError:
+        return None
+    stored = stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)
+    return (status.st_dev, status.st_ino) if stored else None
+
+
+def _is_stream(path: str) -> bool:
+    return path == PIPE or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path))
+
+
+def _opened(path: str) -> IO[bytes]:
+    if path == PIPE and sys.stdin.isatty():
+        raise PmdlError("data is not read from a terminal; name a file or use a pipe")
+    return click.open_file(path, "rb")
+
+
+@contextlib.contextmanager
+def seekable(path: str, limit: int | None = None) -> Iterator[Path]:
+    """The path itself, or a temporary copy of what a pipe holds, up to `limit` bytes."""
+    if not _is_stream(path):
+        yield Path(path)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "pipe")
+        with _opened(path) as source, copy.open("wb") as target:
+            if limit is None:
+                shutil.copyfileobj(source, target)
+            else:
+                while chunk := source.read(min(limit - target.tell(), 2**20)):
+                    target.write(chunk)
+        yield copy
+
+
+@contextlib.contextmanager
+def arrays(paths: Sequence[str], select: str | None) -> Iterator[formats.Source]:
+    """The counts of one file or pipe, or a stack of the frames of several files."""
+    if len(paths) == 1 and _is_stream(paths[0]):
+        with _opened(paths[0]) as pipe, formats.read_pipe(pipe, select) as source:
+            yield source
+    else:
+        with formats.read([Path(path) for path in paths], select) as source:
+            yield source
+
+
+@contextlib.contextmanager
+def writing(output: str, force: bool) -> Iterator[BinaryIO]:
+    """Standard output, or a file that gets its name only once it is whole."""
+    if output == PIPE:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with atomic.output(Path(output), force) as temporary, open(temporary, "wb") as file:
+            yield file
+
+
+def write_blocks(
+    output: str,
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    blocks: Blocks,
+    force: bool,
+    metadata: dict[str, Any] | None = None,
+) -> None:
+    """Write an array in the format that the suffix names, or to a pipe as .npy."""
+    if output == PIPE:
+        formats.write_pipe(sys.stdout.buffer, shape, dtype, blocks)
+    else:
+        formats.write(Path(output), shape, dtype, blocks, metadata, force)
+
+
+def write_array(output: str, array: np.ndarray, force: bool) -> None:
+    write_blocks(output, array.shape, array.dtype, [((), array)], force)
+
+
+def title(source: str, shape: tuple[int, ...]) -> str:
+    """A picture's first line. It leaves out the folder, since pictures get passed on."""
+    return ("" if source == PIPE else f"{Path(source).name}, ") + console.dimensions(shape)

@@ -1,0 +1,128 @@
+"""The `parse` command: the regions of constant intensity, as a table, an array or a picture."""
+
+import codecs
+import contextlib
+import csv
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+import poissoncodec as pc
+from poissoncodec.cli import console, files, options, scenes
+from poissoncodec.container.header import MAGIC
+from poissoncodec.models import MODELS
+
+# Rows of CSV are formatted this many at a time, so that millions of regions need little memory.
+ROWS = 1 << 16
+
+
+@click.command(short_help="Find the regions of constant intensity.")
+@click.argument("source", type=options.FILE, metavar="INPUT")
+@click.argument("output", type=options.FILE, default=files.PIPE)
+@click.option(
+    "--model",
+    type=click.Choice(MODELS),
+    help="Default: the parse that a .pmdl file holds, or recursive for an array.",
+)
+@click.option(
+    "--prior",
+    type=click.Choice(["stop", "equal"]),
+    default="stop",
+    help="stop (the default) gives half the prior to 'no cut'; equal is the paper's rule.",
+)
+@click.option("--exposure", type=options.FILE, help="An array of each cell's exposure.")
+@click.option("--labels", is_flag=True, help="Write each cell's region number, in place of the intensity.")
+@options.select
+@options.marks
+@options.axes
+@options.force
+@options.quiet
+def parse(
+    source: str,
+    output: str,
+    exposure: str | None,
+    labels: bool,
+    select: str | None,
+    axes: tuple[int, ...] | None,
+    force: bool,
+    **settings: Any,
+) -> None:
+    """Find the regions of constant intensity in an array or a .pmdl file.
+
+    OUTPUT is a table of regions (.csv), a picture (.png, .pdf, .svg) or the intensity (.npy, .fits, .h5,
+    .tif, .zarr). Without OUTPUT, the table is printed.
+    """
+    suffix = files.suffix(output, ".npy" if labels else ".csv")
+    picture, table = suffix in files.PICTURES, suffix == ".csv"
+    files.check_output(output, [source, exposure], force, binary=not table)
+    if (labels and (picture or table)) or (axes and not picture):
+        raise click.UsageError("--labels needs an array as its output, and --axes needs a picture")
+    files.check_suffix(output, ".csv", *files.PICTURES)
+
+    with contextlib.ExitStack() as stack:
+        if exposure:
+            settings["exposure"] = np.asarray(stack.enter_context(files.arrays([exposure], None)).array)
+        path = stack.enter_context(files.seekable(source))
+        if _is_coded(path):
+            given, counts = path, stack.enter_context(pc.open(path))
+        else:
+            chosen = stack.enter_context(files.arrays([str(path)], select))
+            console.say_source(chosen)
+            given = counts = chosen.array
+        if picture:
+            from poissoncodec.cli import pictures
+
+            panels = scenes.choose_axes(counts.shape, axes)
+            if math.prod(counts.shape) > scenes.MOST_CELLS:
+                raise pc.PmdlError(
+                    "the array is too large to draw beside its parse; write .csv, or use `preview`"
+                )
+
+        result = pc.parse(given, **settings)
+        summary = f"{console.regions(len(result.regions))}, by the {result.model} model"
+        if picture:
+            boxes = np.stack([result.regions["start"], result.regions["stop"]], axis=1)
+            title = [files.title(source, result.shape), summary]
+            figure = pictures.parse(*_scenes(np.asarray(counts), result), boxes, panels, title)
+            pictures.save(figure, output, force)
+        elif table:
+            _write_table(result, output, force)
+        else:
+            files.write_array(output, result.labels() if labels else result.intensity(), force)
+
+    console.say_marks(result.marks)
+    if result.tiled:
+        console.say(
+            "the edges of the file's tiles are region edges too; --model recursive parses without them"
+        )
+    console.say(f"{files.name(output)}: {summary}")
+
+
+def _is_coded(path: Path) -> bool:
+    if path.is_dir():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC or path.suffix == files.SUFFIX
+
+
+def _scenes(counts: np.ndarray, result: "pc.Parse") -> tuple[scenes.Scene, scenes.Scene]:
+    intensity = result.intensity()
+    marked = np.isnan(intensity)
+    estimate = scenes.Scene(intensity, (1,) * counts.ndim, counts.shape)
+    if marked.any():
+        estimate = estimate._replace(marked=marked, saturated=marked & scenes.is_saturated(counts))
+    return estimate._replace(rates=np.where(marked, np.nan, counts)), estimate
+
+
+def _write_table(result: "pc.Parse", output: str, force: bool) -> None:
+    regions, axes = result.regions, range(len(result.shape))
+    columns = {f"{end}_{axis}": regions[end][:, axis] for axis in axes for end in ("start", "stop")}
+    columns |= {"count": regions["count"], "rate": regions["rate"]}
+    with files.writing(output, force) as file:
+        rows = csv.writer(codecs.getwriter("ascii")(file), lineterminator="\n")
+        rows.writerow(columns)
+        for first in range(0, len(regions), ROWS):
+            rows.writerows(zip(*(c[first : first + ROWS].tolist() for c in columns.values()), strict=True))
