@@ -1,0 +1,1 @@
+"""The benchmark: `python -m corpus.bench --help`. Each command prints Markdown tables."""
