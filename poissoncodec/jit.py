@@ -1,4 +1,4 @@
-"""The two ways in which hot loops are compiled.
+"""How hot loops are compiled.
 
 Compiled code allocates nothing: callers pass every array in. That frees it of numba's reference
 counting, which is slow to compile and to run.
@@ -13,9 +13,11 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
+Record = Any  # An element of a `records` array. Compiled code passes it as one pointer.
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -23,6 +25,16 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 def step(function: F, **options: Any) -> F:
     """Compile a function that only other compiled functions call."""
     return cast(F, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS, **options))
+
+
+def inline(function: F) -> F:
+    """Compile a step that belongs inside its caller's loop."""
+    return step(function, forceinline=True)
+
+
+def records(**fields: Any) -> np.dtype:
+    """A dtype whose fields read as attributes, compiled or not."""
+    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
 
 
 def kernel(function: F) -> F:

@@ -1,0 +1,172 @@
+"""The laws of a split of n into (k, n - k), and the symbol that stands for k under each.
+
+A law has a lean (the expected (k - (n - k)) / n), a dispersion (variance over the binomial's) and a
+tail. Tail 0 is the binomial itself, the paper's class 0. Below SMALL, the symbol is k. From there up
+it is a bin of k's distance from the mean, and the position in the bin follows in raw bits.
+"""
+
+import numpy as np
+from numpy import float32, float64, int32, int64
+
+from ..jit import Record, inline, records, step
+
+# Splits are handled in batches that fit the first-level cache. The odd size keeps rows off one cache set.
+BATCH = 528
+SMALL = 64
+
+# Each tail mixes three laws whose variances are 1, 4 and 16 times CORE[tail] times the law's own.
+MIXTURES = np.array([[1, 0, 0], [0.995, 0.0047, 0.0003], [0.93, 0.065, 0.005], [0.7, 0.26, 0.04]])
+CORE = np.array([1, 1, 0.875, 0.625], float32)
+TAILS = len(CORE)
+
+# A small table's key is row * SMALL + n. The binomial has the first rows, one for each step of lean.
+FINE_STEPS, STEPS = 256, 32
+DISPERSIONS = 29  # 1/2 to 64, four to an octave
+FIRST_BELL = (FINE_STEPS + (TAILS - 1) * DISPERSIONS * STEPS) * SMALL
+# A large split's table is a bell: the law of the heads in `tosses` fair tosses, about their middle.
+TOSSES, BINS = 258, 128
+ESCAPE = BINS  # The symbol for a k outside the bins. All of k follows in raw bits.
+KEYS = FIRST_BELL + TAILS * TOSSES
+
+SPLITS = records(
+    count=int64,
+    tail=int64,
+    large=int64,  # whether any n reaches SMALL; `origin`, `width` and `extra` mean nothing otherwise
+    n=(int64, BATCH),
+    k=(int64, BATCH),
+    lean=(float64, BATCH),
+    dispersion=(float32, BATCH),
+    plain=(np.uint8, BATCH),  # these splits are binomial whatever the batch's tail
+    key=(np.uint32, BATCH),
+    origin=(int64, BATCH),  # the first k of the first bin
+    width=(int64, BATCH),  # the number of raw bits
+    extra=(int64, BATCH),  # the raw bits
+    symbol=(np.uint32, BATCH),
+    entry=(np.uint32, BATCH),  # the symbol's place in the tables
+)
+
+
+@inline
+def rung(value: float32) -> int:
+    """The nearest rung of the ladder ... 0.875, 1, 1.25, 1.5, 1.75, 2, 2.5 ..., on which 1 is rung 0."""
+    return ((int64(float32(value).view(int32)) + (1 << 20)) >> 21) - 127 * 4
+
+
+@inline
+def ladder(number: int) -> float32:
+    """The value of a rung."""
+    return int32((number + 127 * 4) << 21).view(float32)
+
+
+@inline
+def bit_length(value: int) -> int:
+    length = 0
+    while value >> length:
+        length += 1
+    return length
+
+
+@step
+def place(splits: Record) -> None:
+    """Choose each split's table. Its leans must lie in [-1, 1]."""
+    core, first_row = CORE[splits.tail], FINE_STEPS + (splits.tail - 1) * DISPERSIONS * STEPS
+    union = 0
+    for i in range(splits.count):
+        # Steps crowd towards the ends, where a ratio must be known more exactly.
+        slant = float32(1) - np.sqrt(float32(1) - abs(float32(splits.lean[i])))
+        fine = min(int32(slant * float32(FINE_STEPS) + float32(0.5)), FINE_STEPS - 1)
+        coarse = min(int32(slant * float32(STEPS) + float32(0.5)), STEPS - 1)
+        law = min(max(rung(splits.dispersion[i] * core) + 4, 0), DISPERSIONS - 1)
+        row = fine if splits.plain[i] else first_row + law * STEPS + coarse
+        splits.key[i] = row * SMALL + (splits.n[i] & (SMALL - 1))
+        union |= splits.n[i]
+    splits.large = union >= SMALL
+    if splits.large:
+        _place_large(splits)
+
+
+@inline
+def _place_large(splits: Record) -> None:
+    """Bins are 2^width wide, and the bell has (2 sigma / 2^width)^2 tosses, which is below 256."""
+    core, tail = CORE[splits.tail], splits.tail
+    for i in range(splits.count):
+        n, lean, plain = float64(splits.n[i]), abs(splits.lean[i]), splits.plain[i]
+        dispersion = float64(splits.dispersion[i] * core)
+        dispersion = 1.0 if plain else min(dispersion if dispersion > 0.5 else 0.5, n)
+        spread = min(dispersion * n * (1 - lean * lean), 2.0**110)
+        width = max((float64(spread).view(int64) >> 52) - 1023 - 6, 0) >> 1
+        spread *= int64((1023 - 2 * width) << 52).view(float64)
+        mean = n * (1 - lean) * 0.5
+        # With bins of one, the parity of the tosses puts the bell's middle within a quarter of the mean.
+        odd = int64(2 * mean + 0.5) & 1
+        tosses = int64(spread + 0.5) if width else 2 * int64((spread - odd) * 0.5 + 0.5) + odd
+        below = (BINS + 1 + (tosses & 1)) * 0.5 * float64(1 << width)
+        large = splits.n[i] >= SMALL
+        splits.origin[i] = int64(np.floor(mean + 1 - below)) if large else 0
+        splits.width[i] = width if large else 0
+        splits.key[i] = FIRST_BELL + (0 if plain else tail) * TOSSES + tosses if large else splits.key[i]
+
+
+@inline
+def _mirror(splits: Record, i: int, k: int) -> int:
+    """Tables lean towards small k, so a split that leans the other way is coded by its other part."""
+    return splits.n[i] - k if splits.lean[i] > 0 else k
+
+
+@step
+def to_symbols(splits: Record) -> None:
+    """From k to symbol and raw bits."""
+    if not splits.large:
+        for i in range(splits.count):
+            splits.symbol[i] = _mirror(splits, i, splits.k[i])
+        return
+    highest = 0
+    for i in range(splits.count):
+        offset, width = _mirror(splits, i, splits.k[i]) - splits.origin[i], splits.width[i]
+        symbol = ESCAPE if offset < 0 else min(offset >> width, ESCAPE)
+        splits.symbol[i] = symbol
+        splits.extra[i] = offset & ((1 << width) - 1)
+        highest = max(highest, symbol)
+    if highest == ESCAPE:
+        for i in range(splits.count):
+            if splits.symbol[i] == ESCAPE:
+                splits.width[i] = bit_length(splits.n[i])
+                splits.extra[i] = _mirror(splits, i, splits.k[i])
+
+
+@step
+def from_symbols(splits: Record) -> bool:
+    """From symbol and raw bits to k. Returns whether every k is possible; others are clipped."""
+    possible = True
+    for i in range(splits.count):
+        k = int64(splits.symbol[i])
+        if splits.large:
+            k = splits.extra[i] + (0 if k == ESCAPE else splits.origin[i] + (k << splits.width[i]))
+        clipped = min(max(k, 0), splits.n[i])
+        possible &= k == clipped
+        splits.k[i] = _mirror(splits, i, clipped)
+    return possible
+
+
+@inline
+def urn(key: int, part: int) -> tuple[int, int, float, float]:
+    """(tail, n, p, theta) for a small table: after i draws, j of them left, the next goes left with
+    probability (p + j theta) / (1 + i theta). That is a beta-binomial, or for theta < 0 a narrower law.
+    """
+    row, n = key // SMALL, key % SMALL
+    if row < FINE_STEPS:
+        rest = 1 - row / FINE_STEPS
+        return 0, n, rest * rest / 2, 0.0
+    law, rest = (row - FINE_STEPS) // STEPS, 1 - (row - FINE_STEPS) % STEPS / STEPS
+    p = rest * rest / 2
+    correlation = min((float64(ladder(law % DISPERSIONS - 4 + 8 * part)) - 1) / max(n - 1, 1), 0.9)
+    return 1 + law // DISPERSIONS, n, p, max(correlation / (1 - correlation), -0.9 * p / max(n, 1))
+
+
+@inline
+def bell(key: int, part: int) -> tuple[int, int, float]:
+    """(tail, tosses, share) for a large table. The shares leave a little over for the escape."""
+    tail, tosses = (key - FIRST_BELL) // TOSSES, (key - FIRST_BELL) % TOSSES
+    if part:
+        tosses = ((tosses + 1) << (2 * part)) + (tosses & 1)
+    return tail, tosses, MIXTURES[tail, part] * (1 - MIXTURES[tail, 2] / 4)
