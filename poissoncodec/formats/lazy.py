@@ -49,7 +49,7 @@ class Lazy:
                 self._kept = self._keep(box)
             if self._kept is None:
                 spans = tuple(slice(s.start, s.stop) for s in box)
-                return self.fetch(spans)[(*(slice(None, None, s.step) for s in box), ...)]
+                return self.fetch(spans)[tuple(slice(None, None, s.step) for s in box)]
         return np.asarray(self._kept[box])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:

@@ -32,7 +32,7 @@ def place(file: IO[bytes], offset: int, shape: Shape, dtype: np.dtype, blocks: B
         runs = np.ascontiguousarray(block, dtype).reshape(len(starts), -1).view(np.uint8)
         for start, run in zip(starts.tolist(), runs, strict=True):
             file.seek(start)
-            file.write(run)
+            file.write(run.data)
     file.flush()
 
 

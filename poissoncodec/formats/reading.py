@@ -56,7 +56,7 @@ def _one(path: Path, select: str | None, where: str) -> Iterator[Source]:
 
 
 def _recognise(path: Path, stack: contextlib.ExitStack, where: str) -> tuple[kinds.Kind, Path]:
-    """The file's kind, and the path of its unpacked bytes. Signatures go first: FITS has dozens of suffixes."""
+    """The file's kind and its unpacked path. Signatures go first, since FITS has dozens of suffixes."""
     if path.is_dir():
         return kinds.ZARR, path
     head = _head(path)

@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from ..errors import PmdlError
-from . import kinds, npy
+from . import headers, kinds, npy
 from .raw import Blocks, Shape
 
 
@@ -35,11 +35,9 @@ def write(
     from .. import atomic
 
     kind = check_output(path, shape, dtype)
-    header = (metadata or {}).get(kind.module)
+    header = headers.fitting((metadata or {}).get(kind.module), shape)
     with atomic.output(Path(path), overwrite) as temporary:
-        kind.load().write(
-            Path(temporary), tuple(shape), np.dtype(dtype), blocks, header if isinstance(header, dict) else {}
-        )
+        kind.load().write(Path(temporary), tuple(shape), np.dtype(dtype), blocks, header)
 
 
 def write_pipe(pipe: IO[bytes], shape: Shape, dtype: np.dtype, blocks: Blocks) -> None:

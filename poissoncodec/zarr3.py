@@ -1,0 +1,144 @@
+"""The Zarr 3 array-to-bytes codec. Zarr and Dask work on many chunks at once, so each gets one thread."""
+
+import asyncio
+import io
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+from zarr.abc.codec import ArrayBytesCodec, ArrayBytesCodecPartialDecodeMixin
+from zarr.abc.store import RangeByteRequest
+from zarr.storage import StorePath
+
+import poissoncodec as pc
+
+NAME = "poissoncodec"
+HEAD_BYTES = (
+    1 << 16
+)  # The first request of a partial read: all of a small chunk, or a large one's coarse layers.
+
+
+@dataclass(frozen=True)
+class PoissonCodec(ArrayBytesCodec, ArrayBytesCodecPartialDecodeMixin):
+    """Stores each chunk as one .pmdl file. The options are those of `poissoncodec.encode`.
+
+    Give it as `serializer`, with `compressors=None`: any compressor turns Zarr's partial reads off.
+    """
+
+    model: str = "auto"
+    effort: str = "default"
+    marks: tuple[int, ...] | None = None
+    tile: tuple[int, ...] | None = None
+
+    is_fixed_size = False
+
+    def __post_init__(self) -> None:
+        for name in ("marks", "tile"):  # JSON gives lists, and Zarr hashes its codecs.
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, tuple(np.ravel(value).tolist()))
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        return cls(**data.get("configuration", {}))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"name": NAME, "configuration": {k: v for k, v in asdict(self).items() if v is not None}}
+
+    def validate(self, *, shape: tuple[int, ...], dtype: Any, chunk_grid: Any) -> None:
+        if dtype.to_native_dtype().kind not in "biuf":
+            raise pc.PmdlError(f"poissoncodec stores counts, not {dtype.to_native_dtype()}")
+
+    def compute_encoded_size(self, input_byte_length: int, chunk_spec: Any) -> int:
+        raise NotImplementedError("the size depends on the counts")
+
+    async def _encode_single(self, chunk_data: Any, chunk_spec: Any) -> Any:
+        counts = chunk_data.as_numpy_array()
+        data = await asyncio.to_thread(
+            pc.encode, counts, self.model, self.effort, threads=1, marks=self.marks, tile=self.tile
+        )
+        return chunk_spec.prototype.buffer.from_bytes(data)
+
+    async def _decode_single(self, chunk_data: Any, chunk_spec: Any) -> Any:
+        return await asyncio.to_thread(_decode, chunk_data.to_bytes(), (), chunk_spec)
+
+    async def _decode_partial_single(self, byte_getter: Any, selection: Any, chunk_spec: Any) -> Any:
+        box, _ = _bounds(selection, chunk_spec.shape)
+        whole = all(s.stop - s.start == length for s, length in zip(box, chunk_spec.shape, strict=True))
+        # Inside a shard, Zarr has already fetched the chunk.
+        ranged = not whole and isinstance(byte_getter, StorePath)
+        head = await byte_getter.get(
+            chunk_spec.prototype, RangeByteRequest(0, HEAD_BYTES) if ranged else None
+        )
+        if head is None:
+            return None
+        if not ranged or len(head) < HEAD_BYTES:
+            return await asyncio.to_thread(_decode, head.to_bytes(), selection, chunk_spec)
+        size = await byte_getter.store.getsize(byte_getter.path)
+        file = _Chunk(byte_getter, chunk_spec.prototype, head.to_bytes(), size)
+        # The store reads on the loop's own threads, so waiting for it on one of those could take them all.
+        thread = ThreadPoolExecutor(1)
+        try:
+            return await asyncio.wrap_future(thread.submit(_decode, file, selection, chunk_spec))
+        finally:
+            thread.shutdown(wait=False)
+
+
+def _decode(source: Any, selection: Any, chunk_spec: Any) -> Any:
+    dtype = chunk_spec.dtype.to_native_dtype()
+    with pc.open(source, threads=1) as chunk:
+        if (chunk.shape, chunk.dtype.name) != (tuple(chunk_spec.shape), dtype.name):
+            raise pc.CorruptError(
+                f"a chunk holds {chunk.dtype.name} {chunk.shape}, not {dtype.name} {chunk_spec.shape}"
+            )
+        box, within = _bounds(selection, chunk.shape)
+        counts = np.asarray(np.asarray(chunk[box])[within], dtype)
+    return chunk_spec.prototype.nd_buffer.from_numpy_array(counts)
+
+
+def _bounds(selection: Any, shape: tuple[int, ...]) -> tuple[tuple[slice, ...], tuple[Any, ...]]:
+    """The least box around a selection of slices, integers and index arrays, and the selection within it."""
+    items = selection if isinstance(selection, tuple) else (selection,)
+    box: list[slice] = []
+    within: list[Any] = []
+    for item, length in zip(items + (slice(None),) * (len(shape) - len(items)), shape, strict=False):
+        if isinstance(item, slice):
+            start, stop, step = item.indices(length)
+            within.append(slice(None, None, step))
+        else:
+            index = np.flatnonzero(item) if np.asarray(item).dtype == bool else np.asarray(item)
+            start, stop = int(index.min()), int(index.max()) + 1
+            within.append(index - start)
+        box.append(slice(start, stop))
+    return tuple(box), tuple(within)
+
+
+class _Chunk(io.RawIOBase):
+    """A stored chunk as a seekable file, made on Zarr's event loop and read from another thread."""
+
+    def __init__(self, getter: Any, prototype: Any, head: bytes, size: int) -> None:
+        self._get = lambda start, stop: getter.get(prototype, RangeByteRequest(start, stop))
+        self._loop = asyncio.get_running_loop()
+        self._head = head
+        self._size = size
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        stop = min(self._position + len(buffer), self._size)
+        data = self._head[self._position : stop]
+        if (start := self._position + len(data)) < stop:
+            rest = asyncio.run_coroutine_threadsafe(self._get(start, stop), self._loop).result()
+            data += b"" if rest is None else rest.to_bytes()
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
