@@ -1,0 +1,69 @@
+"""A tile's books: the bits that the formulas give for its symbols, beside those that the tables gave."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...entropy import binomial
+from ...entropy.laws import ESCAPE, FIRST_BELL
+from ...entropy.tables import PRECISION
+from ...entropy.theory import symbol_chances
+from ..contract import Books, Field
+from .decoder import decode, unfold
+from .framing import outline, unpack_head
+from .levels import values
+from .reader import FLAG, PAYLOAD, RULED_SPLIT
+from .workspace import workspace
+
+_LINES = {FLAG: "decisions", RULED_SPLIT: "splits", PAYLOAD: "payloads"}
+_FLOOR = 2.0**-PRECISION
+_STRETCH = 1 << 18  # symbols at a time, to bound the temporary arrays
+
+
+def _ruled_bits(trace: np.ndarray) -> np.ndarray:
+    """A rule names a table's mixture. Its formula is worked out once for each entry in use."""
+    entries = trace["entry"].astype(np.intp)
+    example = np.full(entries.max(initial=0) + 1, -1)
+    example[entries] = np.arange(len(trace))
+    used = np.flatnonzero(example >= 0)
+    chances, bits, notes = np.empty(len(used)), np.empty(len(example)), trace[example[used]]
+    symbol_chances(notes["key"].astype(np.int64), notes["symbol"].astype(np.int64), chances)
+    bits[used] = -np.log2(np.maximum(chances, np.finfo(float).tiny))
+    return bits[entries] + trace["width"]
+
+
+def _enter(trace: np.ndarray, kind: int, books: Books) -> None:
+    trace = trace[(trace["kind"] == kind) & (trace["n"] > 0)]
+    width = trace["width"].astype(float)
+    if kind == RULED_SPLIT:
+        theory = _ruled_bits(trace)
+    else:
+        theory = binomial.theory(trace["n"], (1 + trace["lean"]) / 2, trace["k"])
+    # No symbol costs more than the floor, and a binomial's escape costs just that.
+    rare = np.flatnonzero(theory - width > PRECISION - 12)
+    floored = width[rare] - np.log2(np.exp2(width[rare] - theory[rare]) + _FLOOR)
+    escaped = (trace["key"] >= FIRST_BELL) & (trace["symbol"] == ESCAPE) & (kind != RULED_SPLIT)
+    books.floor += float((theory[rare] - floored)[~escaped[rare]].sum())
+    books.floor += float((theory[escaped] - width[escaped] - PRECISION).sum())
+    books.theory[_LINES[kind]] += float(theory.sum())
+    books.tabled[_LINES[kind]] += float(
+        workspace.tables["bits"][0, trace["entry"]].sum(dtype=float) + width.sum()
+    )
+
+
+def audit(
+    pieces: Sequence[bytes], live: np.ndarray | None, tile: Field, total: int, books: Books
+) -> np.ndarray:
+    if total == 0:
+        return decode(pieces, live, tile, total)
+    store, levels, _, trace = unfold(pieces, live, tile, total, None, traced=True)
+    for start in range(0, len(trace), _STRETCH):
+        for kind in _LINES:
+            _enter(trace[start : start + _STRETCH], kind, books)
+    for ledger in (books.theory, books.tabled):
+        ledger["decisions"] += int(workspace.lanes["raw_bits"][0])
+    for number, piece in enumerate(pieces):
+        sizes = unpack_head(piece, number == 0).sizes
+        books.streams += len(sizes)
+        books.stream_bits += 8 * sum(sizes)
+    return values(store, levels[-1]).reshape(outline(tile).shape)

@@ -1,0 +1,73 @@
+"""Echoes: what the level's earlier splits, in the same line along some axis, say of this one.
+
+Each line of nodes keeps four fading sums: of the imbalance d = (2k - n) - n * even lean, of n, of
+d^2 / n - 1, and of 1. A quick fade follows correlated neighbours, and a slow one a fixed pattern.
+"""
+
+import numpy as np
+from numpy import float32, float64, int64, uint32
+
+from ...jit import Record, inline, step
+from .levels import SLOTS, quotient
+from .rule import FIRST_ECHO, ONE, ZERO
+
+# Echo 4r + f runs along the r-th axis from the end, and fades by FADES[f] at each split.
+FADES = np.array([0, 0.7, 0.94, 0.995], float32)
+ECHOES = (SLOTS - FIRST_ECHO) // 2
+LINES = 1 << 17  # An axis with more lines side by side than this has no echoes.
+MEMORY_SHAPE = (ECHOES, LINES, 4)
+
+
+@inline
+def lines(level: Record, echo: int) -> int:
+    """The distance between neighbours along an echo's axis, or 0 if the level cannot have it."""
+    stride = int64(echo // len(FADES) < level.axes)
+    for back in range(min(echo // len(FADES), level.axes)):
+        stride *= level.extent[level.axes - 1 - back]
+    return stride if stride <= LINES else 0
+
+
+@inline
+def _heard(level: Record, echo: int) -> bool:
+    return (level.rungs[FIRST_ECHO + 2 * echo] | level.rungs[FIRST_ECHO + 2 * echo + 1]) != 0
+
+
+@step
+def silence(level: Record, memory: np.ndarray) -> int:
+    """Clear the level's echoes. Returns how many nodes in a row are deaf to each other, or 0 for a
+    rule with an impossible echo.
+    """
+    span = level.nodes
+    for echo in range(ECHOES):
+        if level.tail and _heard(level, echo):
+            span = min(span, lines(level, echo))
+            for line in range(lines(level, echo)):
+                for i in range(4):
+                    memory[echo, line, i] = ZERO
+    return span
+
+
+@inline
+def imbalance(nodes: Record, splits: Record, i: int) -> float32:
+    return float32(float64(2 * splits.k[i] - splits.n[i]) - float64(splits.n[i]) * nodes.even_lean[i])
+
+
+@step
+def listen(level: Record, memory: np.ndarray, nodes: Record, splits: Record, known: bool) -> None:
+    """Set the echoes' features. If k is `known`, each split then joins the sums."""
+    for echo in range(ECHOES):
+        if _heard(level, echo):
+            stride, fade, sums = lines(level, echo), FADES[echo % len(FADES)], memory[echo]
+            slot, per_stride = FIRST_ECHO + 2 * echo, 1 / stride
+            leans, dispersions = nodes.feature[slot], nodes.feature[slot + 1]
+            for i in range(nodes.count):
+                line = uint32(nodes.index[i] - quotient(nodes.index[i], per_stride) * uint32(stride))
+                n = float32(splits.n[i])
+                leans[i] = sums[line, 0] / (sums[line, 1] + (n + ONE if fade < 0.9 else float32(16)))
+                dispersions[i] = max(sums[line, 2] / (sums[line, 3] + ONE) + float32(0.5), ZERO)
+                if known and splits.n[i]:
+                    d = imbalance(nodes, splits, i)
+                    sums[line, 0] = sums[line, 0] * fade + d
+                    sums[line, 1] = sums[line, 1] * fade + n
+                    sums[line, 2] = sums[line, 2] * fade + (d / n * d - ONE)
+                    sums[line, 3] = sums[line, 3] * fade + ONE

@@ -1,0 +1,120 @@
+"""A batch of a level's non-zero nodes: where they lie, and what there is to split in each."""
+
+import numpy as np
+from numpy import float32, float64, int64, uint32
+
+from ...entropy.laws import BATCH
+from ...jit import Record, inline, records, step
+from .levels import COUNTS, LIVE, SLOTS, Store, gather, quotient
+
+NODES = records(
+    count=int64,
+    index=(uint32, BATCH),
+    position=(uint32, BATCH),  # along the axis that is split
+    left=(uint32, BATCH),  # the children's indices; equal where there is no right child
+    right=(uint32, BATCH),
+    anchor=(uint32, BATCH),  # the flag that the node lies under
+    other=(uint32, BATCH),
+    whole=(int64, BATCH),
+    live=(int64, BATCH),
+    # The left child's count is base + k, or base - k where the split is one of holes.
+    base=(int64, BATCH),
+    holes=(np.uint8, BATCH),
+    even_lean=(float64, BATCH),  # the lean of a uniform intensity
+    fetched=(int64, BATCH),
+    fetched_live=(int64, BATCH),
+    near=(float32, (2, BATCH)),
+    feature=(float32, (SLOTS, BATCH)),
+    total=(float32, (2, BATCH)),
+)
+
+
+@step
+def load(store: Store, level: Record, child: Record, nodes: Record, splits: Record) -> None:
+    """From the nodes' indices to their splits under a uniform intensity.
+
+    A split whose outcome is certain has n = 0. Under a ceiling, a block that is more than half full
+    splits its holes: what it lacks to be full.
+    """
+    inner, length, last_lean = uint32(level.inner), uint32(level.length), level.last_lean
+    per_inner, per_length, odd = 1 / level.inner, 1 / level.length, uint32(child.extent[level.axis] % 2)
+    count = splits.count = nodes.count
+    gather(store, level, int64(COUNTS), nodes.index, count, nodes.whole)
+    for i in range(count):
+        row = quotient(nodes.index[i], per_inner)
+        slab = quotient(row, per_length)
+        position = uint32(row - slab * length)
+        last = position == uint32(length - uint32(1))
+        lone = last & (odd != 0)
+        nodes.position[i] = position
+        nodes.left[i] = nodes.index[i] + (row - slab * odd) * inner
+        nodes.right[i] = nodes.left[i] + (uint32(0) if lone else inner)
+        nodes.base[i] = nodes.whole[i] if lone else 0
+        nodes.holes[i] = False
+        splits.n[i] = 0 if lone else nodes.whole[i]
+        splits.lean[i] = nodes.even_lean[i] = last_lean if last else 0.0
+        splits.plain[i] = True
+    splits.tail = 0
+    if level.exposed:
+        _expose(store, level, child, nodes, splits)
+
+
+@inline
+def _expose(store: Store, level: Record, child: Record, nodes: Record, splits: Record) -> None:
+    gather(store, level, int64(LIVE), nodes.index, nodes.count, nodes.live)
+    gather(store, child, int64(LIVE), nodes.left, nodes.count, nodes.fetched)
+    ceiling = level.ceiling
+    for i in range(nodes.count):
+        whole, live, left = nodes.whole[i], nodes.live[i], nodes.fetched[i]
+        lacking = ceiling * live - whole
+        holes = (lacking >= 0) & (lacking < whole)
+        nodes.holes[i] = holes
+        nodes.base[i] = whole if left == live else ceiling * left if holes else 0
+        splits.n[i] = 0 if (left == 0) | (left == live) else lacking if holes else whole
+        splits.lean[i] = nodes.even_lean[i] = (2 * left - live) / max(live, 1)
+
+
+@step
+def observe(store: Store, child: Record, nodes: Record, splits: Record) -> None:
+    """The encoder's k."""
+    gather(store, child, int64(COUNTS), nodes.left, nodes.count, splits.k)
+    for i in range(nodes.count):
+        splits.k[i] = abs(splits.k[i] - nodes.base[i])
+
+
+@inline
+def _settle(sums: np.ndarray, nodes: Record) -> None:
+    for i in range(nodes.count):
+        sums[nodes.right[i]] = nodes.whole[i] - nodes.fetched[i]
+        sums[nodes.left[i]] = nodes.fetched[i]
+
+
+@step
+def settle(store: Store, child: Record, nodes: Record, splits: Record) -> int:
+    """Store the children that the decoder's k gives. Returns their OR, which is negative if they are impossible."""
+    union = 0
+    for i in range(nodes.count):
+        left = nodes.base[i] - splits.k[i] if nodes.holes[i] else nodes.base[i] + splits.k[i]
+        union |= left | (nodes.whole[i] - left)
+        nodes.fetched[i] = left
+    if child.wide[COUNTS]:
+        _settle(store.wide[child.start[COUNTS] :], nodes)
+    else:
+        _settle(store.narrow[child.start[COUNTS] :], nodes)
+    return union
+
+
+@step
+def find_anchors(level: Record, above: Record, nodes: Record) -> None:
+    """The place of the flag of each node's block in level `above`, which may be the level itself."""
+    count, start, stride = nodes.count, uint32(above.flag_start), uint32(1)
+    for i in range(count):
+        nodes.anchor[i], nodes.other[i] = start, nodes.index[i]
+    for axis in range(level.axes - 1, -1, -1):
+        extent, per_extent = uint32(level.extent[axis]), 1 / level.extent[axis]
+        shift = uint32((above.halvings[axis] - level.halvings[axis]) & 31)
+        for i in range(count):
+            rest = quotient(nodes.other[i], per_extent)
+            nodes.anchor[i] += uint32(uint32(nodes.other[i] - rest * extent) >> shift) * stride
+            nodes.other[i] = rest
+        stride = uint32(stride * above.extent[axis])

@@ -1,0 +1,72 @@
+"""MDL pruning: a block is homogeneous when a flag and a multinomial payload are shorter than its rules."""
+
+import math
+
+import numpy as np
+from numpy import float32
+
+from ...jit import Record, inline, kernel, step
+from .ledger import Ledger
+
+# A finer parse is worth this share of the tile's bits.
+TOLERANCE = 0.0005
+FLAG_BITS = float32(1)
+
+
+@inline
+def _price_flags(level: Record, raised: int, sent: int) -> float:
+    """Choose the law of a level's flags, and return their length."""
+    if raised == 0:
+        level.flag_lean = 0
+        return 0.0
+    rare = min(raised, sent - raised)
+    steps = min(int(16.5 - 16 * math.sqrt(2 * rare / sent)), 15)
+    level.flag_lean = 16 + steps if rare < raised else 16 - steps
+    chance = (1 - steps / 16) ** 2 / 2
+    return 5 - rare * math.log2(chance) - (sent - rare) * math.log2(1 - chance)
+
+
+@step
+def _prune_from(levels: np.ndarray, ledger: Ledger, floor: int) -> float:
+    """Decide the flags from `floor` up. Returns the bits that they cost, less those that they save."""
+    own, below, flags = ledger.gains[0], ledger.gains[1], ledger.flags
+    for depth in range(floor, -1, -2):
+        anchors, parents = ledger.anchors[levels[depth].first :], ledger.parents[levels[depth].first :]
+        for i in range(levels[depth].listed):
+            gain = own[anchors[i]] + below[anchors[i]]
+            below[anchors[i]] = 0
+            flags[anchors[i]] = gain <= 0
+            below[parents[i]] += max(gain, float32(0)) - FLAG_BITS
+    cost = 0.0
+    for depth in range(floor % 2, floor + 1, 2):
+        anchors, parents = ledger.anchors[levels[depth].first :], ledger.parents[levels[depth].first :]
+        raised = inherited = 0
+        lost = float32(0)
+        for i in range(levels[depth].listed):
+            flags[anchors[i]] |= flags[parents[i]]
+            raised += flags[anchors[i]]
+            inherited += flags[parents[i]]
+            lost += own[anchors[i]] * float32(flags[anchors[i]])
+        cost += lost + _price_flags(levels[depth], raised - inherited, levels[depth].listed - inherited)
+    return cost
+
+
+@kernel
+def prune(levels: np.ndarray, ledger: Ledger, floor: int) -> None:
+    """Keep the finest flags that do not lengthen the tile by more than the tolerance."""
+    bits = 0.0
+    for depth in range(len(levels) - 1):
+        bits += levels[depth].bits
+    depth = floor
+    while depth >= 0 and _prune_from(levels, ledger, depth) > TOLERANCE * bits:
+        levels[depth].flag_lean = 0
+        anchors, parents = ledger.anchors[levels[depth].first :], ledger.parents[levels[depth].first :]
+        for i in range(levels[depth].listed):
+            ledger.gains[0, parents[i]] += ledger.gains[0, anchors[i]]
+            ledger.flags[anchors[i]] = False
+        depth -= 2
+    # The levels that lost their flags inherit from those that kept them.
+    for lower in range(depth + 2, floor + 1, 2):
+        anchors, parents = ledger.anchors[levels[lower].first :], ledger.parents[levels[lower].first :]
+        for i in range(levels[lower].listed):
+            ledger.flags[anchors[i]] = ledger.flags[parents[i]]

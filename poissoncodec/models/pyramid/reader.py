@@ -1,0 +1,158 @@
+"""From a piece's lanes to the next levels of the pyramid."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float64, int64
+
+from ...entropy.lanes import begin, read, unseal
+from ...entropy.laws import from_symbols, place
+from ...entropy.tables import look_up
+from ...jit import Record, inline, kernel, records, step
+from .echoes import listen, silence
+from .levels import COUNTS, Store, collect
+from .nodes import find_anchors, load, settle
+from .rule import FAR, describe, exchange_rule, flag_law, predict
+
+PROGRESS = records(
+    depth=int64,
+    above=int64,  # the last level with flags, or -1
+    flag_cells=int64,
+    union=int64,  # the OR of the last level's sums
+    traced=int64,
+)
+
+# What the books need to know of each symbol.
+FLAG, RULED_SPLIT, PAYLOAD = range(3)
+TRACE = records(
+    n=int64,
+    k=int64,
+    lean=float64,
+    key=np.uint32,
+    entry=np.uint32,
+    symbol=np.uint8,
+    width=np.uint8,
+    kind=np.uint8,
+)
+
+
+class Reading(NamedTuple):
+    progress: np.ndarray
+    lanes: np.ndarray
+    tables: np.ndarray
+    words: np.ndarray
+    flags: np.ndarray
+    latest: np.ndarray
+    memory: np.ndarray
+    trace: np.ndarray  # empty, or with room for every symbol of the tile
+
+
+@step
+def _read_splits(reading: Reading, splits: Record, are_flags: bool) -> None:
+    lanes, tables, progress = reading.lanes[0], reading.tables[0], reading.progress[0]
+    place(splits)
+    look_up(tables, splits)
+    read(lanes, reading.words, tables, splits)
+    lanes.broken |= not from_symbols(splits)
+    if len(reading.trace):
+        for i in range(splits.count):
+            note = reading.trace[progress.traced + i]
+            note.n, note.k, note.lean, note.key = splits.n[i], splits.k[i], splits.lean[i], splits.key[i]
+            note.symbol, note.entry = splits.symbol[i], splits.entry[i] + splits.symbol[i]
+            note.width = splits.width[i] if splits.large else 0
+            note.kind = FLAG if are_flags else PAYLOAD if splits.plain[i] else RULED_SPLIT
+        progress.traced += splits.count
+
+
+@inline
+def _inherit(reading: Reading, levels: np.ndarray, level: Record, nodes: Record, splits: Record) -> None:
+    """Mark as plain just the splits that lie in a homogeneous block."""
+    above = reading.progress[0].above
+    if above >= 0:
+        find_anchors(level, levels[above], nodes)
+        for i in range(nodes.count):
+            splits.plain[i] = reading.flags[nodes.anchor[i]]
+    else:
+        for i in range(nodes.count):
+            splits.plain[i] = False
+
+
+@inline
+def _read_flags(store: Store, levels: np.ndarray, reading: Reading, nodes: Record, splits: Record) -> None:
+    progress = reading.progress[0]
+    level = levels[progress.depth]
+    level.flag_start, at = progress.flag_cells, int64(0)
+    flags = reading.flags[level.flag_start :]
+    while at < level.nodes and not reading.lanes[0].broken:
+        nodes.count = 0
+        at = collect(store, level, at, level.nodes, nodes)
+        _inherit(reading, levels, level, nodes, splits)
+        splits.count = nodes.count
+        for i in range(nodes.count):
+            splits.n[i] = 1 - int64(splits.plain[i])
+        flag_law(level, splits)
+        _read_splits(reading, splits, at >= 0)
+        for i in range(nodes.count):
+            flags[nodes.index[i]] = splits.k[i] == splits.n[i]
+    progress.above, progress.flag_cells = progress.depth, progress.flag_cells + level.nodes
+
+
+@inline
+def _clear(sums: np.ndarray, count: int) -> None:
+    for i in range(count):
+        sums[i] = 0
+
+
+@inline
+def _read_level(store: Store, levels: np.ndarray, reading: Reading, nodes: Record, splits: Record) -> None:
+    progress, lanes = reading.progress[0], reading.lanes[0]
+    level, child = levels[progress.depth], levels[progress.depth + 1]
+    child.wide[COUNTS] = progress.union >= 1 << 16
+    if child.wide[COUNTS]:
+        _clear(store.wide[child.start[COUNTS] :], child.nodes)
+    else:
+        _clear(store.narrow[child.start[COUNTS] :], child.nodes)
+    at, span, progress.union = int64(0), silence(level, reading.memory), 0
+    lanes.broken |= span == 0
+    while at < level.nodes and not lanes.broken:
+        nodes.count = 0
+        at = collect(store, level, at, min(at + span, level.nodes), nodes)
+        if nodes.count == 0:
+            continue
+        load(store, level, child, nodes, splits)
+        if level.tail:
+            _inherit(reading, levels, level, nodes, splits)
+            describe(store, level, nodes, splits, level.rungs[FAR] != 0)
+            listen(level, reading.memory, nodes, splits, at < 0)
+            predict(level, nodes, splits)
+        _read_splits(reading, splits, at < 0)
+        if level.tail:
+            listen(level, reading.memory, nodes, splits, at >= 0)
+        progress.union |= settle(store, child, nodes, splits)
+        lanes.broken |= progress.union < 0
+    progress.depth += 1
+
+
+@kernel
+def read_piece(
+    store: Store,
+    levels: np.ndarray,
+    reading: Reading,
+    batches: np.ndarray,
+    batch_splits: np.ndarray,
+    data: np.ndarray,
+    count: int,
+    stop: int,
+) -> bool:
+    """Read `count` lanes, whose sizes are set, down to depth `stop`. False if they make no sense."""
+    lanes, progress = reading.lanes[0], reading.progress[0]
+    begin(lanes, count, count < 0)
+    unseal(lanes, reading.words, data)
+    while progress.depth < stop and not lanes.broken:
+        exchange_rule(lanes, reading.words, levels[progress.depth], reading.latest)
+        if lanes.broken:
+            break
+        if levels[progress.depth].flag_lean:
+            _read_flags(store, levels, reading, batches[0], batch_splits[0])
+        _read_level(store, levels, reading, batches[0], batch_splits[0])
+    return not lanes.broken

@@ -1,0 +1,78 @@
+"""The memory that a thread's kernels work in. It is kept between calls, because fresh pages are slow."""
+
+import functools
+import math
+import threading
+
+import numpy as np
+
+from ...entropy.lanes import LANES
+from ...entropy.laws import SPLITS
+from ...entropy.tables import thread_tables
+from ...errors import LimitError
+from ..contract import Field
+from .echoes import MEMORY_SHAPE
+from .framing import outline
+from .levels import AXES, CELLS, LEVEL, ORDER, SHAPE, UNIT, Store, expose
+from .nodes import NODES
+
+# Nodes are counted in 32 bits, and a pyramid has up to three times its cells.
+MOST_CELLS = 1 << 29
+MOST_LEVELS = 63
+SAMPLE_BATCHES = 128
+
+
+class Workspace(threading.local):
+    def __init__(self) -> None:
+        self.tables = thread_tables()
+        self.levels = np.zeros(MOST_LEVELS + 1, LEVEL)
+        self.lanes = np.zeros(1, LANES)
+        self.batches = np.zeros(SAMPLE_BATCHES + 1, NODES)
+        self.batch_splits = np.zeros(SAMPLE_BATCHES + 1, SPLITS)
+        self.memory = np.zeros(MEMORY_SHAPE, np.float32)
+        self._arrays: dict[str, np.ndarray] = {}
+
+    def array(self, name: str, size: int, dtype: type | np.dtype) -> np.ndarray:
+        """The start of a named buffer, which is zero when new. Only the pages in use take memory."""
+        if len(self._arrays.get(name, ())) < size:
+            self._arrays[name] = np.zeros(size + size // 8, dtype)
+        return self._arrays[name][:size]
+
+    def store(self, cells: int) -> Store:
+        """Room for two pyramids of either width. Only the second one of live cells is ever wide."""
+        if cells > MOST_CELLS:
+            raise LimitError(f"a tile of {cells} cells is past the limit of {MOST_CELLS}")
+        size = 2 * (3 * cells + MOST_LEVELS)
+        return Store(self.array("narrow", size, np.uint16), self.array("wide", size, np.int64))
+
+    def expose(
+        self, store: Store, levels: np.ndarray, live: np.ndarray | None, first: int, ceiling: int
+    ) -> None:
+        """Let the splits from depth `first` on know the live cells, if that tells them anything."""
+        if live is not None or ceiling:
+            room = len(store.narrow) // 2
+            store.narrow[room : room + levels["nodes"][-1]] = True if live is None else live.reshape(-1)
+            expose(store, levels, first, ceiling)
+
+
+workspace = Workspace()
+
+
+@functools.lru_cache(maxsize=256)
+def plan(tile: Field) -> np.ndarray:
+    """A tile's geometry, for the kernels. Copy it before changing it."""
+    shape, axes, order, _ = outline(tile)
+    rows = np.ones((4, max(AXES, MOST_LEVELS)), np.int64)
+    for row, lengths in ((SHAPE, shape), (CELLS, tile.shape), (UNIT, tile.unit or [1] * len(shape))):
+        rows[row, : len(axes)] = [lengths[axis] for axis in axes]
+    rows[ORDER, : len(order)] = order
+    return rows
+
+
+def most_splits(levels: np.ndarray, total: int) -> int:
+    """A bound on the non-zero nodes above the cells."""
+    return sum(min(nodes, total) for nodes in levels["nodes"][:-1].tolist())
+
+
+def cells_of(tile: Field) -> int:
+    return math.prod(outline(tile).shape)
