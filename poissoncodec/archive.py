@@ -1,8 +1,8 @@
 """An open file, tile by tile: what every reading function, and the parse, is built on."""
 
 import contextlib
-import functools
 import math
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -47,17 +47,23 @@ class Archive:
         self.layout = Layout(source, self.limits)
         self.header = self.layout.header
         self.geometry = self.header.geometry
+        self._totals: list[int] | None = None
+        self._lock = threading.Lock()
 
     def trunk(self) -> list[bytes]:
         return [self.layout.piece(span, "the trunk") for span in self.layout.spans("trunk", 0)]
 
-    @functools.cached_property
     def totals(self) -> list[int]:
-        """Each tile's total."""
-        total = self.header.total
-        if not self.header.trunk_layers:
-            return [total] * self.geometry.tiles
-        return models.load("pyramid").decode(self.trunk(), None, self.geometry.trunk, total).ravel().tolist()
+        """Each tile's total. The trunk is decoded once."""
+        with self._lock:
+            if self._totals is None:
+                total = self.header.total
+                if self.header.trunk_layers:
+                    grid = models.load("pyramid").decode(self.trunk(), None, self.geometry.trunk, total)
+                    self._totals = grid.ravel().tolist()
+                else:
+                    self._totals = [total] * self.geometry.tiles
+            return self._totals
 
     def metadata(self) -> dict[str, Any]:
         if not self.header.has_metadata:
@@ -73,7 +79,7 @@ class Archive:
         """An entry's piece in a kind of layer that a file has once."""
         if not self.layout.layers[kind]:
             raise CorruptError(f"the {kind} cannot be found")
-        span = self.layout.layers[kind][0].spans[number]
+        span = self.layout.layers[kind][0].spans.get(number)
         return self.layout.piece(span, f"the {kind}") if span else None
 
     def tile(self, number: int) -> Tile:
@@ -82,7 +88,7 @@ class Archive:
 
     def assemble(self, number: int, stored: list[bytes], mask_piece: bytes | None) -> Tile:
         """A tile from its leading pieces as they are stored. This reads nothing but the trunk."""
-        header, box, total = self.header, self.geometry.box(number), self.totals[number]
+        header, box, total = self.header, self.geometry.box(number), self.totals()[number]
         field = self.geometry.field(box)
         checksum, pieces = split_checksum(stored)
         if stored and not (total or header.model == models.GENERAL):
@@ -132,7 +138,7 @@ class Archive:
     ) -> Iterator[tuple[Box, Result]]:
         """Each tile's box, with what `work` makes of the tile's number."""
         tiles, meter = self.geometry.tiles, Meter(progress, self.geometry.cells)
-        self.totals  # noqa: B018  Decoded once, before the threads all ask for it.
+        self.totals()  # Damage to the trunk is not that of any one tile.
         for number, result in enumerate(spread(work, range(tiles), tiles, threads)):
             box = self.geometry.box(number)
             yield box, result

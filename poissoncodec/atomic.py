@@ -12,8 +12,8 @@ from poissoncodec.errors import PmdlError
 class ExistsError(PmdlError, FileExistsError):
     """The output exists, and overwriting was not asked for."""
 
-    def __init__(self, path: object) -> None:
-        super().__init__(f"{path} exists already; pass -f or overwrite=True to replace it")
+
+_EXISTS = "{} exists already; pass -f or overwrite=True to replace it"
 
 
 @contextlib.contextmanager
@@ -23,7 +23,7 @@ def output(path: str | os.PathLike[str], overwrite: bool = False) -> Iterator[Pa
     On success that is flushed to disk and takes the name `path`. On failure it is removed.
     """
     if not overwrite and os.path.lexists(path):
-        raise ExistsError(path)
+        raise ExistsError(_EXISTS.format(path))
     final = Path(os.path.realpath(path))
     if final.exists() and not (final.is_file() or final.is_dir()):
         raise PmdlError(f"{path} is not a regular file, so it cannot be replaced")
@@ -66,7 +66,7 @@ def _claim(draft: Path, final: Path) -> None:
         os.link(draft, final)
     except OSError:  # The name is taken, or else this is a folder or a file system without links.
         if os.path.lexists(final):
-            raise ExistsError(final) from None
+            raise ExistsError(_EXISTS.format(final)) from None
         draft.rename(final)
 
 

@@ -19,14 +19,14 @@ from poissoncodec.models import GENERAL, MODELS
 from poissoncodec.models.contract import Coded, Field
 from poissoncodec.progress import Meter, Progress
 from poissoncodec.threads import spread
-from poissoncodec.values import cells, general
+from poissoncodec.values import cells, dtypes, general
 from poissoncodec.values.given import Given
 from poissoncodec.values.survey import survey
 
 EFFORTS = ("default", "best")
 # The paper's models seldom win above this many cells, and would take most of the time.
 CONTEST_CELLS = 1 << 17
-# A model may exceed the raw size by this much, which keeps previews and the parse of tiny arrays.
+# A model may exceed the raw size by this much a tile, which keeps previews and the parse of tiny arrays.
 SLACK_BYTES = 100
 # Cells looked at to tell whether an array is sparse.
 SAMPLE_CELLS = 1 << 12
@@ -93,7 +93,7 @@ class Encoder:
         self.meter = Meter(progress, given.cells, 1 + len(self._entrants) + later_passes)
         self._values, self._busiest = survey(given, self._marks, self._threads, self.meter)
         drafts = [self._draft(spool, *entrant) for entrant in self._entrants] if self._values else []
-        raw = given.cells * given.dtype.itemsize + len(self._metadata) + SLACK_BYTES
+        raw = given.cells * given.dtype.itemsize + len(self._metadata) + SLACK_BYTES * self._plain.tiles
         if all(draft.size > raw for draft in drafts) and given.cells:
             drafts.append(self._draft(spool, GENERAL, False))
         return min(drafts, key=lambda draft: draft.size)
@@ -196,4 +196,5 @@ def _sparse(given: Given) -> bool:
     # Steps of the golden ratio fall evenly, and in step with no row or frame.
     places = np.arange(SAMPLE_CELLS) * ((math.sqrt(5) - 1) / 2) % 1 * flat.size
     sample = flat[places.astype(np.int64)]
-    return np.count_nonzero(sample.view(f"u{sample.itemsize}")) * flat.size <= TILE_CELLS * SAMPLE_CELLS
+    filled = int(np.count_nonzero(dtypes.patterns(sample)))
+    return filled * flat.size <= TILE_CELLS * SAMPLE_CELLS

@@ -3,7 +3,7 @@
 from poissoncodec import models
 from poissoncodec.archive import Archive, split_checksum
 from poissoncodec.container.layout import Layer, Span
-from poissoncodec.errors import TruncatedError
+from poissoncodec.errors import CorruptError, TruncatedError
 
 # A mask layer that the level asked for does not need is still read, to show the marks, up to this size.
 SPARE_MASK_BYTES = 1 << 26
@@ -18,8 +18,8 @@ class Prefix:
         # By tile, for those that have counts: the pieces as stored, and the depth that they reach.
         self.stored: dict[int, list[bytes]] = {}
         self.depths: dict[int, int] = {}
-        # By tile, once the whole mask has arrived.
-        self.masks: list[bytes | None] | None = None
+        # By tile, for those that have marks, once the whole mask has arrived.
+        self.masks: dict[int, bytes] | None = None
         self.bytes_used = archive.layout.header_end
         self._trunk_level = 0
         try:
@@ -29,8 +29,8 @@ class Prefix:
                 size = archive.layout.source.reach()
                 message = f"{size:,} bytes are too few for a preview, which needs at least {error.needed:,}"
                 raise TruncatedError(message, error.needed) from None
-        if self.stored:
-            archive.totals  # noqa: B018  Decoded while the file is open.
+        if self.depths and list(self.depths) != [n for n, total in enumerate(archive.totals()) if total]:
+            raise CorruptError("the tiles that have pieces are not those that have counts")
 
     @property
     def level(self) -> int:
@@ -49,21 +49,21 @@ class Prefix:
                 if self.level == self.goal and layer.end - layer.shared[0][0] > SPARE_MASK_BYTES:
                     return
                 self.archive.layout.source.require(layer.end)
-                pieces = {span: self._take(span) for span in dict.fromkeys(layer.spans) if span}
-                self.masks = [pieces[span] if span else None for span in layer.spans]
+                pieces = {span: self._take(span) for span in dict.fromkeys(layer.spans.values())}
+                self.masks = {number: pieces[span] for number, span in layer.spans.items()}
             elif self.level < self.goal:
-                self._read_trunk(layer) if kind == "trunk" else self._read_counts(layer)
+                (self._read_trunk if kind == "trunk" else self._read_counts)(layer)
 
     def _read_trunk(self, layer: Layer) -> None:
-        self.trunk += [self._take(span) for span in layer.spans if span]
+        self.trunk.append(self._take(layer.spans[0]))
         self._trunk_level = models.load("pyramid").reach(self.trunk, self.archive.geometry.trunk)
 
     def _read_counts(self, layer: Layer) -> None:
         geometry, model = self.archive.geometry, models.load(self.archive.header.model)
         if not self.depths:
-            self.depths = {number: 0 for number, span in enumerate(layer.spans) if span}
+            self.depths = dict.fromkeys(layer.spans, 0)
         for number, depth in self.depths.items():
-            if depth < self.goal - geometry.top and (span := layer.spans[number]):
+            if depth < self.goal - geometry.top and (span := layer.spans.get(number)):
                 self.stored[number] = stored = [*self.stored.get(number, ()), self._take(span)]
                 field = geometry.field(geometry.box(number))
                 self.depths[number] = model.reach(split_checksum(stored)[1], field)

@@ -99,12 +99,14 @@ class Preview:
 
     def _mask(self, number: int) -> Mask | None:
         masks = self._prefix.masks
-        return self._archive.mask(masks[number], shape_of(self._geometry.box(number))) if masks else None
+        return self._archive.mask(masks.get(number), shape_of(self._geometry.box(number))) if masks else None
 
     def _glimpse(self, number: int, depth: int) -> tuple[Tile, Glimpse]:
         stored, masks = self._prefix.stored[number], self._prefix.masks
         # A first piece needs no mask, and the mask of a sparse tile takes longer to unfold than the piece.
-        tile = self._archive.assemble(number, stored, masks[number] if masks and len(stored) > 1 else None)
+        tile = self._archive.assemble(
+            number, stored, masks.get(number) if masks and len(stored) > 1 else None
+        )
         seen = models.load(self._archive.header.model).glimpse(
             tile.pieces, tile.live, tile.field, tile.total, depth
         )
@@ -140,10 +142,8 @@ class Preview:
         geometry, block = self._geometry, self._geometry.block(level)
         live = blocks.sizes(geometry.shape, block)
         marked: dict[tuple[bytes, Shape], np.ndarray] = {}
-        for number, piece in enumerate(self._prefix.masks or ()):
+        for number, piece in (self._prefix.masks or {}).items():
             box = geometry.box(number)
-            if piece is None:
-                continue
             key = piece, shape_of(box)
             if key not in marked and (mask := self._mask(number)):
                 whole = level <= geometry.top

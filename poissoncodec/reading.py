@@ -91,7 +91,6 @@ class Reader:
                 cells[share.into] = self._cached(share.number)[share.within]
 
         shares = list(indexing.shares(chosen or [range(1)], archive.geometry))
-        archive.totals  # noqa: B018  Decoded once, before the threads all ask for it.
         for _ in spread(fill, shares, len(shares), self._threads):
             pass
         return out[finish]

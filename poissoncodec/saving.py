@@ -5,7 +5,6 @@ import io
 import os
 import shutil
 import tempfile
-from pathlib import Path
 from typing import IO, Any
 
 from poissoncodec import atomic
@@ -42,7 +41,7 @@ def save(
     before it takes its name, or before its first byte reaches a binary file.
     """
 
-    def write(file: IO[bytes], folder: Path | None) -> Info:
+    def write(file: IO[bytes], folder: str | None) -> Info:
         encoder = Encoder(counts, model, effort, threads, marks, tile, metadata, limits)
         with tempfile.SpooledTemporaryFile(SPOOL_BYTES, dir=folder) as spool:
             for chunk in encoder.draft(spool, progress, later_passes=check).chunks():
@@ -60,7 +59,7 @@ def save(
     if isinstance(target, str | os.PathLike):
         _refuse_own_input(target, counts)
         with atomic.output(target, overwrite) as path, path.open("x+b") as file:
-            return write(file, path.parent)
+            return write(file, str(path.parent))
     if isinstance(target, io.TextIOBase) or not hasattr(target, "write"):
         raise PmdlError(f"the target must be a path or a binary file, not {type(target).__name__}")
     with tempfile.SpooledTemporaryFile(SPOOL_BYTES) as whole:

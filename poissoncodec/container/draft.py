@@ -1,7 +1,7 @@
 """Takes pieces tile by tile, and gives them back layer by layer as a file."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
 import xxhash
@@ -44,11 +44,14 @@ class Draft:
     def finish(self, header: Header, trunk: Sequence[bytes], metadata: bytes) -> None:
         """Lay the file out, after the last tile. This settles `size`."""
         singles = iter([*trunk, metadata])
-        counts = iter(self._counts)
+        listed: list[Iterable[int]] = [range(self._tiles), *self._counts]
+        counts = zip(self._counts, listed, strict=False)
         self._place(header.pack(), shared=True)
         for kind, _ in sections(header):
-            if kind in ("counts", "mask"):
-                self._place_layer(self._masks if kind == "mask" else next(counts))
+            if kind == "counts":
+                self._place_layer(*next(counts))
+            elif kind == "mask":
+                self._place_layer(self._masks, range(self._tiles))
             else:
                 self._place(record(next(singles)), shared=True)
         if self._tiles >= tail.MIN_TILES:
@@ -72,9 +75,9 @@ class Draft:
         self._parts.append(part)
         self.size += len(part) if isinstance(part, bytes) else part[1]
 
-    def _place_layer(self, layer: dict[int, Span | int]) -> None:
+    def _place_layer(self, layer: dict[int, Span | int], listed: Iterable[int]) -> None:
         if self._tiles > 1:
-            entries = (layer.get(number, (0, 0)) for number in range(self._tiles))
+            entries = (layer.get(number, (0, 0)) for number in listed)
             index = (2 * entry + 1 if isinstance(entry, int) else 2 * entry[1] for entry in entries)
             self._place(record(b"".join(map(varint, index))), shared=True)
         owners = {entry for entry in layer.values() if isinstance(entry, int)}

@@ -3,8 +3,9 @@
 import copy
 import math
 from collections.abc import Iterable, Sequence
-from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 from poissoncodec.container.limits import Limits
 from poissoncodec.errors import LimitError, PmdlError
@@ -71,7 +72,9 @@ def _grown(shape: Shape, groups: Sequence[Sequence[int]]) -> Shape:
 def asked_tile(shape: Shape, tile: Any) -> Shape:
     """The levels of a user's tile: one length for all axes, or one each, where None is the whole axis."""
     sides = tuple(tile) if isinstance(tile, Iterable) else (tile,) * len(shape)
-    if len(sides) != len(shape) or not all(s is None or (isinstance(s, Integral) and s > 0) for s in sides):
+    if len(sides) != len(shape) or not all(
+        s is None or (isinstance(s, int | np.integer) and s > 0) for s in sides
+    ):
         raise PmdlError(f"tile needs a positive length for each of the {len(shape)} axes, not {tile!r}")
     pairs = zip(sides or (1,), solid(shape), strict=True)
     return levels_of(min(int(side or whole), whole) for side, whole in pairs)

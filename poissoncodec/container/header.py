@@ -120,6 +120,7 @@ def unpack(body: bytes, limits: Limits) -> Header:
         and divisor > 0
         and total * divisor < TOTAL_LIMIT
         and len(marks) == count <= MAX_MARKS
+        and all(marks.values())
         and sum(marks.values()) <= geometry.cells
         and bool(trunk_layers) == bool(total and geometry.top)
         and (geometry.cells or not (total or layers))

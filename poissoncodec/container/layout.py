@@ -1,6 +1,6 @@
 """Finds a file's pieces by walking its layers from the front."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from poissoncodec.container import header as headers
@@ -16,20 +16,20 @@ Span = tuple[int, int]
 
 # Read with a record's length, so that a header or a short index takes one call.
 PEEK_BYTES = 256
-# Above the longest header that the format allows.
-MAX_HEADER_BYTES = 4096
+# The longest header that the format allows.
+MAX_HEADER_BYTES = 4777
 
 
 class Layer(NamedTuple):
-    """`spans` has each tile's piece, or None. `shared` is all of the layer that several tiles need."""
+    """`spans` has the pieces by tile. `shared` is all of the layer that several tiles need."""
 
-    spans: list[Span | None]
+    spans: dict[int, Span]
     shared: list[Span]
     end: int
 
 
 def sections(header: Header) -> Iterator[tuple[str, int]]:
-    """The kind of each layer in the file's order, and how many entries it has."""
+    """The kind of each layer in the file's order, and how many tiles it is for."""
     tiles = header.geometry.tiles
     yield from [("trunk", 1)] * header.trunk_layers
     yield from [("counts", tiles)] * min(header.layers, 1)
@@ -54,7 +54,11 @@ class Layout:
     def walk(self) -> Iterator[tuple[str, Layer]]:
         """Read each layer's index in turn. The layer's pieces may yet lie past the end of the file."""
         for kind, entries in sections(self.header):
-            layer = self._single(self.end) if entries == 1 else self._indexed(self.end, entries)
+            earlier = self.layers[kind]
+            if entries == 1:
+                layer = self._single(self.end)
+            else:  # A tile that has run out of pieces is not listed again.
+                layer = self._indexed(self.end, earlier[-1].spans if earlier else range(entries))
             self.layers[kind].append(layer)
             self.shared += layer.shared
             self.end = layer.end
@@ -64,6 +68,9 @@ class Layout:
         """Read every index, and refuse a file that is not as long as they say."""
         for _ in self.walk():
             pass
+        self.check_length()
+
+    def check_length(self) -> None:
         end = self.end + (tail.size(self.shared) if self.has_tail else 0)
         self.source.require(end)
         if self.source.reach(end + 1) > end:
@@ -84,11 +91,7 @@ class Layout:
 
     def spans(self, kind: str, number: int) -> list[Span]:
         """Where one tile's pieces lie, in the layers found so far."""
-        entries = [layer.spans[number] for layer in self.layers[kind]]
-        spans = [span for span in entries if span]
-        if entries[: len(spans)] != spans:
-            raise CorruptError("a piece is missing between two others")
-        return spans
+        return [layer.spans[number] for layer in self.layers[kind] if number in layer.spans]
 
     def _length(self, offset: int, what: str) -> tuple[Span, bytes]:
         """The span of the record at `offset`, and as much of that span as one read gave."""
@@ -109,27 +112,23 @@ class Layout:
 
     def _single(self, offset: int) -> Layer:
         span, _ = self._length(offset, "a piece's length")
-        return Layer([span], [(offset, sum(span) - offset)], sum(span))
+        return Layer({0: span}, [(offset, sum(span) - offset)], sum(span))
 
-    def _indexed(self, offset: int, tiles: int) -> Layer:
-        body, end = self._record(offset, tiles * VARINT_BYTES, "an index")
+    def _indexed(self, offset: int, tiles: Collection[int]) -> Layer:
+        body, end = self._record(offset, len(tiles) * VARINT_BYTES, "an index")
         index, fields = (offset, end - offset), Cursor(body, "an index")
-        spans: list[Span | None] = []
+        spans: dict[int, Span] = {}
         shared = set()
-        for number in range(tiles):
+        for number in tiles:
             value, borrowed = divmod(fields.varint(), 2)
-            if borrowed:
-                if value >= number or not (span := spans[value]):
-                    raise fields.malformed()
-                spans.append(span)
-                shared.add(span)
-            elif value >= CRC_BYTES:
-                spans.append((end, value))
-                end += value
-            elif value:
+            if borrowed and value in spans:
+                spans[number] = spans[value]
+                shared.add(spans[value])
+            elif borrowed or 0 < value < CRC_BYTES:
                 raise fields.malformed()
-            else:
-                spans.append(None)
+            elif value:
+                spans[number] = end, value
+                end += value
         if not fields.done:
             raise fields.malformed()
         return Layer(spans, [index, *sorted(shared)], end)

@@ -47,7 +47,7 @@ class Source:
         if isinstance(file, io.TextIOBase):
             raise PmdlError("the file is open as text; open it with mode 'rb'")
         self._file, self._fetch = file, self._seek_and_read
-        if not file.seekable():
+        if not (hasattr(file, "seekable") and file.seekable()):
             self._pipe, self._size = file, 0
             self._file = self._own(tempfile.SpooledTemporaryFile(PIPE_BYTES))  # noqa: SIM115
             return

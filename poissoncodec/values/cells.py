@@ -26,20 +26,22 @@ class Values(NamedTuple):
         """A C-contiguous block's counts as the models take them, and its mask if it has marks."""
         bits = dtypes.patterns(block)
         counts, mask = dtypes.numbers(bits, self.dtype), None
+        narrow = self.peak <= _UINT16_MAX
         if self.marks:
             marked = self._marked(bits)
             if mask := Mask.find(bits, marked, block.shape):
-                mask.live = ~marked.reshape(block.shape)
-                counts = counts.copy()
+                with np.errstate(invalid="ignore"):  # Whatever the marks become is overwritten.
+                    counts = counts.astype(np.uint16 if narrow else counts.dtype)
                 counts[marked] = 0
+                mask.live = np.logical_not(marked, out=marked).reshape(block.shape)
         if self.divisor > 1:
-            counts = (counts.astype(np.int64) if self.dtype.kind == "f" else counts) // self.divisor
-        if self.peak // self.divisor <= _UINT16_MAX or counts.max() <= _UINT16_MAX:
+            counts = (counts.astype(np.int64) if counts.dtype.kind == "f" else counts) // self.divisor
+        if narrow or counts.max() <= _UINT16_MAX:
             counts = counts.astype(np.uint16, copy=False)
+        elif counts.dtype == np.uint64:
+            counts = counts.view(np.int64)
         else:
-            counts = (
-                counts.view(np.int64) if counts.dtype == np.uint64 else counts.astype(np.int64, copy=False)
-            )
+            counts = counts.astype(np.int64, copy=False)
         return counts.reshape(block.shape), mask
 
     def _marked(self, bits: np.ndarray) -> np.ndarray:

@@ -27,15 +27,15 @@ class Given:
         dtypes.require_supported(self.dtype)
         self._array = array
         if 0 < self.cells <= WHOLE_CELLS:  # Small enough to read, and to put in C order, only once.
-            self._array = np.ascontiguousarray(self._slice(tuple(slice(0, side) for side in self.shape)))
+            if not isinstance(array, np.ndarray):
+                array = self._slice(tuple(slice(0, side) for side in self.shape))
+            self._array = np.ascontiguousarray(array)
 
     def read(self, box: Box) -> np.ndarray:
         """The cells of a box, in any layout. An array without axes counts as having one."""
         return self._array[box] if isinstance(self._array, np.ndarray) else self._slice(box)
 
     def _slice(self, box: Box) -> np.ndarray:
-        if isinstance(self._array, np.ndarray):
-            return self._array[(*box, ...)]
         block = _plain(self._array[box])
         if block.shape != shape_of(box) or not np.can_cast(block.dtype, self.dtype, "equiv"):
             raise PmdlError(

@@ -113,15 +113,19 @@ def _examine(box: Box, block: np.ndarray, asked: frozenset[int] | None, cells: i
         for mark in asked or ():
             marked |= bits == mark
         odd = _distinct(bits[marked])
-        bits = bits.copy()
-        bits[marked] = 0
+        if dtype.kind == "i" and not asked and min(odd) > ceiling:
+            # Only negatives are odd. They cannot be the peak, and the search for a divisor passes them by.
+            bits = bits.view(f"i{dtype.itemsize}")
+        else:
+            bits = bits.copy()
+            bits[marked] = 0
         highest = bits.max()
-    counts, peak = dtypes.numbers(bits, dtype), int(dtypes.numbers(highest, dtype))
+    counts, peak = dtypes.numbers(bits, dtype), max(int(dtypes.numbers(highest, dtype)), 0)
     if peak >= TOTAL_LIMIT:
         return _Findings(box, odd, peak, 1, peak)
     total = peak * counts.size
     if peak * cells >= SAFE_TOTAL:
-        high, low = np.divmod(counts.astype(np.int64), 1 << 32)
+        high, low = np.divmod(counts.astype(np.int64).clip(0), 1 << 32)
         total = (int(high.sum()) << 32) + int(low.sum())
     return _Findings(box, odd, peak, _divisor(counts, peak), total)
 
@@ -140,23 +144,20 @@ def _require_whole(box: Box, bits: np.ndarray, dtype: np.dtype, asked: frozenset
 
 
 def _distinct(bits: np.ndarray) -> frozenset[int]:
-    """The distinct patterns, or just too many of them. A few passes are quicker than sorting."""
-    found: set[int] = set()
-    while bits.size and len(found) <= MAX_MARKS:
-        found.update(bits[: 4 * MAX_MARKS].tolist() if len(found) > MAX_NEGATIVES else ())
-        found.add(int(bits[0]))
-        bits = bits[bits != bits[0]]
-    return frozenset(found)
+    """The distinct patterns, or just too many of them. Marks come in runs, so few are left to sort."""
+    heads = np.append(bits[:1], bits[1:][bits[1:] != bits[:-1]])
+    return frozenset(np.unique(heads)[: MAX_MARKS + 1].tolist())
 
 
 def _divisor(counts: np.ndarray, peak: int) -> int:
-    """The greatest common divisor, from stretches that grow for as long as there is one."""
-    divisor, start, size = math.gcd(peak, *map(int, counts[:FIRST_CELLS].tolist())), 0, 16 * FIRST_CELLS
+    """The positive counts' greatest common divisor, from stretches that grow while there is one."""
+    divisor = math.gcd(peak, *[int(count) for count in counts[:FIRST_CELLS].tolist() if count > 0])
+    start, size = 0, 16 * FIRST_CELLS
     while divisor > 1 and start < counts.size:
         stretch = counts[start : start + size]
         if stretch.any():
             whole = stretch.astype(np.int64) if stretch.dtype.kind == "f" else stretch
-            stray = whole[whole // divisor * divisor != whole]
+            stray = whole[(whole // divisor * divisor != whole) & (whole > 0)]
             if stray.size:  # The divisor at least halves, and the stretch is tried again.
                 divisor = math.gcd(divisor, *stray[:FIRST_CELLS].tolist())
                 continue

@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+from poissoncodec.models import MODELS
+
+# The same examples on every run. There is no deadline, since the first example may compile the kernels.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(2024)
+
+
+@pytest.fixture(params=MODELS)
+def model(request):
+    return request.param
