@@ -46,6 +46,7 @@ ORDINARY = {
     "three decimals": rows("{n:.3f}"),
     "german": "Datum;Anzahl\n" + rows("0{i}.01.2024;{n},00"),
     "grouped": "day,n\n" + rows('2024-01-0{i},"{n:,}"'),
+    "grouped alone": 'Report\n""\nn\n' + rows('"{n:,}"'),
     "swiss": "day;n\n" + rows("2024-01-0{i};{n:,}").replace(",", "'"),
     "title": "Run 12, north arm\n\ntime,value\n" + DATED,
     "settings": "Live time,300\nchannel,counts\n" + rows("{i},{n}"),
@@ -70,6 +71,8 @@ FAULTY = {
     "fraction": ("t,n\n" + DATED.replace(",98", ",9.5"), "line 7, column n: '9.5' is not a whole"),
     "word in the first row": ("t,n\n" + DATED.replace(",104", ",about 104"), "line 2.*about 104"),
     "word in a lone column": ("n\nabout 3\n" + rows("{n}"), "line 2.*about 3"),
+    "word at the very top": ("about 3\n" + rows("{n}"), "line 1.*about 3"),
+    "gap or empty row": ('Report\n""\n' + rows("{n}"), "line 2.*gap"),
     "spreadsheet error": ("#DIV/0!\n" + rows("{n}"), "line 1.*DIV"),
     "typo beside a channel": ("ch,n\n" + rows("{i},{n}").replace("98", "9B"), "line 7.*9B"),
     "thousands or fraction": (

@@ -51,6 +51,8 @@ def parse(text: str) -> Table:
         for column in zip(*full[len(full) // 2 :], strict=True)
     ]
     start = _first_data_line(lines, separator, classes)
+    if lines[start - 1].strip() == '""':
+        raise _refusal(start, lines, "could be a gap (write NaN) or an empty row above the table")
     headings = _headings(lines[: start - 1], separator, width)
     width = max(width, len(headings[-1]) if headings else 0)
     names = [[row[column] for row in headings if any(row[column : column + 1])] for column in range(width)]
@@ -78,6 +80,8 @@ def parse(text: str) -> Table:
                 raise _refusal(number, lines, "does not start like the other rows")
     numeric = [kind == "number" for kind in classes] + [False] * (width - len(classes))
     preamble = [line.strip() for line in lines[: start - 1] if line.strip()]
+    if separator == LONE and any(line.startswith('"') and "," in line for line in lines[start - 1 :]):
+        separator = ","  # A spreadsheet quotes the cells that hold its separator.
     return Table(separator, names, columns, numeric, numbers, preamble, left_out)
 
 
@@ -128,11 +132,12 @@ def _first_data_line(lines: Sequence[str], separator: str, classes: list[str]) -
             continue  # pandas heads unnamed columns with their numbers.
         telling = [(cell, kind) for cell, kind in zip(cells, classes, strict=False) if kind != "text"]
         alike = [_class(cell) == kind for cell, kind in telling if cell]
-        if len(cells) >= len(classes) and all(alike) and (alike or headed or not any(cells)):
+        if len(cells) >= len(classes) and all(alike) and (alike or (headed and any(cells))):
             return start or number
-        # With no second column to tell by, "about 12" below a header is a count and not a unit.
+        # With no second column to tell by, "about 12" may be a count and not a name or a unit.
         lone = len(telling) == 1 and DAMAGED.fullmatch(telling[0][0])
-        start = (start or number) if any(alike) or (lone and (headed or lone[0][0] == "#")) else None
+        damaged = any(alike) or not any(cells) or (lone and (headed or len(classes) == 1 or "#" in lone[0]))
+        start = (start or number) if damaged else None
         headed = len(cells) >= len(classes)
     raise ValueError("it has no rows of numbers")
 

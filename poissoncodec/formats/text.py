@@ -128,7 +128,9 @@ def _value(cell: str, padded: bool, thousands: bool) -> int | float:
     try:
         number = _number(cell)
     except InvalidOperation:
-        raise ValueError("is not a number; mend it, or leave the cell empty for a gap") from None
+        raise ValueError(
+            "is not a number; write NaN for a gap, or start the line with # to skip it"
+        ) from None
     if not number.is_finite() or not -(2**63) <= number < 2**63:
         raise ValueError("does not fit a 64-bit integer")
     if number != int(number):
