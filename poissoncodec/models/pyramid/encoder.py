@@ -19,6 +19,7 @@ from .writer import write_pieces
 FIRST_BLOCKS = 256  # what the first piece of a one-tile file shows
 FLAG_LEVELS = 4  # The smallest block with a flag has 2^4 cells.
 LANE_BYTES = 2048  # A lane costs about three bytes, so each must carry this many.
+PARSE_WORTH = 0.0005  # the share of its bits that the default effort gives for a finer parse
 QUICK_BATCHES = 16  # the largest sample at the default effort
 
 
@@ -85,8 +86,8 @@ def _code(
     floor = floor if of_cells else -1
     ledger = _ledger(most_splits(levels, total), 1 + sum(nodes[: max(floor + 1, 0)]))
     fill(store, levels, space.tables, space.memory, sample, splits, ledger, floor)
-    prune(levels, ledger, floor)
-    return Coded(total, _write(levels, ledger, first, ceiling, live is not None))
+    prune(levels, ledger, floor, 0.0 if best else PARSE_WORTH)
+    return Coded(total, _write(levels, ledger, first, ceiling, live is not None, 1 if best else MOST_LANES))
 
 
 def _ledger(splits: int, flags: int) -> Ledger:
@@ -101,7 +102,9 @@ def _ledger(splits: int, flags: int) -> Ledger:
     )
 
 
-def _write(levels: np.ndarray, ledger: Ledger, first: int, ceiling: int, masked: bool) -> list[bytes]:
+def _write(
+    levels: np.ndarray, ledger: Ledger, first: int, ceiling: int, masked: bool, most_lanes: int
+) -> list[bytes]:
     sizes = (levels["bits"][:-1] / 8).tolist()
     ends = cuts(sizes, first)
     if (masked or ceiling) and ends[0] != first:
@@ -109,7 +112,7 @@ def _write(levels: np.ndarray, ledger: Ledger, first: int, ceiling: int, masked:
     table = np.zeros((len(ends), 2 + MOST_LANES), np.int64)
     starts = [0, *ends[:-1]]
     for row, start, end in zip(table, starts, ends, strict=True):
-        lanes = min(int(sum(sizes[start:end])) // LANE_BYTES, MOST_LANES) if start else 1
+        lanes = min(int(sum(sizes[start:end])) // LANE_BYTES, most_lanes) if start else 1
         row[0], row[1] = end, 1 << (lanes >> 1).bit_length()
     # Lanes are interleaved in `words`, and a level's rule goes to one of them.
     room = (WORDS_A_SPLIT + 1) * len(ledger.anchors) + MOST_LANES * (PROFILE + 64) * len(levels)

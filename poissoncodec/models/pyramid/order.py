@@ -5,7 +5,7 @@ from numpy import float32, int32, int64, uint32
 
 from ...jit import Record, inline, kernel, step
 from .levels import COUNTS, ORDER, Store, add_up, coarsen, finest, gather, quotient
-from .sample import draw
+from .sample import GOLDEN, draw
 
 # What it costs, in the units of `_unlikeness`, to double a block's side. Near-ties keep blocks square.
 SQUARENESS = 0.002
@@ -93,7 +93,8 @@ def build(
 def likely_ceiling(store: Store, levels: np.ndarray) -> int:
     """The largest value in a sample of the cells, if it often fills two neighbours; otherwise 0."""
     cells, top, pairs, filled = levels[-1].nodes, 0, 0, 0
-    for at in range(0, cells - 1, cells // 1024 | 1):
+    for turn in range(min(cells - 1, 1024)):
+        at = int64(turn * GOLDEN % 1 * (cells - 1))
         if levels[-1].wide[COUNTS]:
             here, there = store.wide[at], store.wide[at + 1]
         else:

@@ -8,8 +8,6 @@ from numpy import float32
 from ...jit import Record, inline, kernel, step
 from .ledger import Ledger
 
-# A finer parse is worth this share of the tile's bits.
-TOLERANCE = 0.0005
 FLAG_BITS = float32(1)
 
 
@@ -52,13 +50,13 @@ def _prune_from(levels: np.ndarray, ledger: Ledger, floor: int) -> float:
 
 
 @kernel
-def prune(levels: np.ndarray, ledger: Ledger, floor: int) -> None:
-    """Keep the finest flags that do not lengthen the tile by more than the tolerance."""
+def prune(levels: np.ndarray, ledger: Ledger, floor: int, tolerance: float) -> None:
+    """Keep the finest flags that do not lengthen the tile by more than the share `tolerance`."""
     bits = 0.0
     for depth in range(len(levels) - 1):
         bits += levels[depth].bits
     depth = floor
-    while depth >= 0 and _prune_from(levels, ledger, depth) > TOLERANCE * bits:
+    while depth >= 0 and _prune_from(levels, ledger, depth) > tolerance * bits:
         levels[depth].flag_lean = 0
         anchors, parents = ledger.anchors[levels[depth].first :], ledger.parents[levels[depth].first :]
         for i in range(levels[depth].listed):

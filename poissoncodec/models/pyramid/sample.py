@@ -10,6 +10,7 @@ from ...jit import Record, step
 from .levels import GROUP, Store, collect
 
 RUN = 16
+GOLDEN = (math.sqrt(5) - 1) / 2  # Hops of this share keep step with no row length.
 
 
 @step
@@ -21,7 +22,7 @@ def draw(store: Store, level: Record, sample: np.ndarray, least: int, share: flo
     """
     run = RUN if level.wide[0] or level.nodes < 1 << 18 else GROUP
     runs = (level.nodes + run - 1) // run
-    hop = int64(runs * 0.6180339887)  # The golden ratio keeps step with no row length.
+    hop = int64(runs * GOLDEN)
     while math.gcd(hop, runs) != 1:
         hop += 1
     batch = full = taken = at = 0
