@@ -54,6 +54,8 @@ def unfold(
         head = unpack_head(piece, number == 0)
         if not 0 < head.levels <= len(order) - depth:
             raise CorruptError("a tile's pieces do not add up to its levels")
+        if head.ceiling and tile.unit:
+            raise CorruptError("the trunk has a ceiling")
         if number == 1:
             space.expose(store, levels, live, depth, ceiling)
         depth, ceiling = min(depth + head.levels, len(order) if stop is None else stop), head.ceiling
