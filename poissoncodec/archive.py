@@ -107,13 +107,13 @@ class Archive:
         header = self.header
         if out is None:
             out = np.zeros(tile.field.shape, header.dtype)
-        if not tile.pieces:
+        if not tile.checksum:
             if tile.total or header.model == models.GENERAL:
                 raise CorruptError("its pieces are missing")
             cells.restore(None, tile.mask, header.divisor, out)
             return out
         if header.model == models.GENERAL:
-            general.decode(tile.pieces[0], out)
+            general.decode(b"".join(tile.pieces), out)
         else:
             model, coded = models.load(header.model), (tile.pieces, tile.live, tile.field, tile.total)
             counts = model.decode(*coded) if books is None else model.audit(*coded, books)
@@ -149,7 +149,8 @@ def split_checksum(stored: list[bytes]) -> tuple[bytes, list[bytes]]:
     """The checksum of a tile's values, which opens its first piece, and the model's own pieces."""
     if not stored:
         return b"", []
-    return stored[0][: cells.CHECKSUM_BYTES], [stored[0][cells.CHECKSUM_BYTES :], *stored[1:]]
+    pieces = [stored[0][cells.CHECKSUM_BYTES :], *stored[1:]]
+    return stored[0][: cells.CHECKSUM_BYTES], [] if pieces == [b""] else pieces
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from poissoncodec import models
-from poissoncodec.archive import Archive, opened
+from poissoncodec.archive import Archive, opened, split_checksum
 from poissoncodec.container.framing import CRC_BYTES
 from poissoncodec.container.header import VERSION
 from poissoncodec.container.layout import Span
@@ -87,8 +87,8 @@ def _milestones(archive: Archive) -> Iterator[tuple[int, int]]:
     """Levels that previews reach, each with a length of prefix that reaches it, in rising order."""
     layout, geometry = archive.layout, archive.geometry
 
-    def start(span: Span, skip: int = 0) -> bytes:
-        return layout.source.read(span[0], min(span[1] - CRC_BYTES, skip + REACH_BYTES))[skip:]
+    def start(span: Span) -> bytes:
+        return layout.source.read(span[0], min(span[1] - CRC_BYTES, CHECKSUM_BYTES + REACH_BYTES))
 
     if not archive.header.total:
         yield len(geometry.order), layout.header_end
@@ -103,8 +103,8 @@ def _milestones(archive: Archive) -> Iterator[tuple[int, int]]:
     for number in range(geometry.tiles):
         field, starts = geometry.field(geometry.box(number)), []
         for span in layout.spans("counts", number):
-            starts.append(start(span, 0 if starts else CHECKSUM_BYTES))
-            arrivals.append((sum(span), number, model.reach(starts, field)))
+            starts.append(start(span))
+            arrivals.append((sum(span), number, model.reach(split_checksum(starts)[1], field)))
     depths = {number: -1 for _, number, _ in arrivals}
     tally = Counter(depths.values())
     for end, number, depth in sorted(arrivals):

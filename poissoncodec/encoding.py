@@ -143,7 +143,8 @@ class Encoder:
         else:
             coded = coder.encode(counts, live, Field(counts.shape, geometry.inner), first, best)
         if coded.total:
-            coded = Coded(coded.total, [cells.checksum(block) + coded.pieces[0], *coded.pieces[1:]])
+            opening, *later = coded.pieces or [b""]  # A tile of one cell needs only its total.
+            coded = Coded(coded.total, [cells.checksum(block) + opening, *later])
         if mask:
             return _Packed(block.size, coded, mask.pack(), mask.cells(), order)
         return _Packed(block.size, coded, order=order)

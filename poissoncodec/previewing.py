@@ -2,6 +2,7 @@
 
 import math
 from numbers import Integral
+from typing import cast
 
 import numpy as np
 
@@ -161,11 +162,12 @@ class Preview:
         tile, seen = self._glimpse(number, depth)
         mask = tile.mask or self._mask(number)
         if seen.regions is not None:
-            for start, stop, count in zip(*(column.tolist() for column in seen.regions), strict=True):
-                box = tuple(map(slice, start, stop))
-                out[box] = (
-                    count * divisor / max(np.count_nonzero(mask.live[box]) if mask else out[box].size, 1)
-                )
+            from poissoncodec.models.cells import painted  # It needs numba.
+
+            count = seen.regions.count
+            labels = painted(out.shape, seen.regions, np.arange(len(count)))
+            live = np.bincount(labels[mask.live] if mask else labels.reshape(-1), minlength=len(count))
+            out[...] = (count * float(divisor) / np.maximum(live, 1))[labels]
             return mask
         block = self._geometry.block(top + depth)
         live = blocks.pooled(mask.live, (1,) * out.ndim, block) if mask else blocks.sizes(out.shape, block)
@@ -179,13 +181,11 @@ class Preview:
         coarse = blocks.as_regions(self._sums(level), geometry.shape, geometry.block(level))
         # A tile with pieces of its own is one of the coarse blocks, which its regions replace.
         parts = [Regions(*(np.delete(column, list(stored), 0) for column in coarse))]
+        # The last level is the payload, which adds no regions.
+        depth = max(min(self._prefix.goal, len(geometry.order) - 1) - geometry.top, 0)
         for number in stored:
-            tile, seen = self._glimpse(number, self._prefix.goal - geometry.top)
-            own = seen.regions
-            if own is None:
-                reached = geometry.top + seen.depth
-                sums = self._pooled(seen, geometry.top, reached)
-                own = blocks.as_regions(sums, tile.field.shape, geometry.block(reached))
+            tile, seen = self._glimpse(number, depth)
+            own = cast(Regions, seen.regions)
             corner = [span.start for span in tile.box]
             parts.append(Regions(own.start + corner, own.stop + corner, own.count * divisor))
         start, stop, count = map(np.concatenate, zip(*parts, strict=True))
