@@ -16,6 +16,7 @@ OURS = {"serializer": {"name": "poissoncodec", "configuration": {}}, "compressor
 BLOSC = {"name": "blosc", "configuration": {"cname": "lz4", "clevel": 5, "shuffle": "bitshuffle"}}
 CODECS = {
     "poissoncodec": OURS,
+    "poissoncodec, write_empty_chunks": OURS | {"config": {"write_empty_chunks": True}},
     "Zarr's default (zstd)": {},
     "Blosc, LZ4 and bitshuffle": {"compressors": BLOSC},
 }

@@ -44,7 +44,7 @@ def entries(path: Path, stack: ExitStack) -> list[Entry]:
             found.append(Entry(name, image, functools.partial(_metadata, hdus, number, image), aliases))
         elif isinstance(hdu, fits.BinTableHDU | fits.TableHDU) and not hdu.is_image:
             found += _table(hdus, number, name, aliases)
-        elif hdu.size:
+        elif number or hdu.size:
             found.append(Entry(name))
     return found
 
