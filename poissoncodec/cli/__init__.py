@@ -1,6 +1,8 @@
 """The command line. Each command imports what is slow to load only when it needs it."""
 
+import atexit
 import contextlib
+import gc
 import logging
 import signal
 import sys
@@ -46,6 +48,9 @@ def run(args: Sequence[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
+    # numba makes many objects that live to the end. Collecting among them is a sixth of a short run's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     logger = logging.getLogger("poissoncodec")
     logger.addHandler(console.Notices())
     logger.setLevel(logging.INFO)

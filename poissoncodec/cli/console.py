@@ -113,4 +113,4 @@ def say_source(source: Source) -> None:
         say(f"read {source.name}")
     if source.others:
         more = f" and {len(source.others) - LISTED:,} more" if len(source.others) > LISTED else ""
-        say(f"left out: {', '.join(source.others[:LISTED])}{more}")
+        say(f"left out: {'; '.join(source.others[:LISTED])}{more}")

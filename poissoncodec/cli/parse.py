@@ -38,6 +38,8 @@ ROWS = 1 << 16
 @options.select
 @options.marks
 @options.axes
+@options.threads
+@options.limits
 @options.force
 @options.quiet
 def parse(
@@ -66,15 +68,15 @@ def parse(
         if exposure:
             settings["exposure"] = np.asarray(stack.enter_context(files.arrays([exposure], None)).array)
         path = stack.enter_context(files.seekable(source))
-        if _is_coded(path):
-            given, counts = path, stack.enter_context(pc.open(path))
-        else:
+        given: Any = path
+        if not (coded := _is_coded(path)):
             chosen = stack.enter_context(files.arrays([str(path)], select))
             console.say_source(chosen)
-            given = counts = chosen.array
+            given = chosen.array
         if picture:
             from poissoncodec.cli import pictures
 
+            counts = stack.enter_context(pc.open(path, limits=settings["limits"])) if coded else given
             panels = scenes.choose_axes(counts.shape, axes)
             if math.prod(counts.shape) > scenes.MOST_CELLS:
                 raise pc.PmdlError(

@@ -42,7 +42,7 @@ def preview(scene: Scene, panels: list[tuple[int, ...]], title: list[str]) -> Fi
 
 
 def sheet(stages: dict[str, Scene], axes: tuple[int, ...], title: list[str]) -> Figure:
-    """One field at several stages, on the scale of the last."""
+    """One field at several stages, on one scale."""
     columns = min(len(stages), 3 if len(axes) == 2 else 2)
     rows = -(-len(stages) // columns)
     width, height = _size(next(iter(stages.values())), axes)
@@ -103,14 +103,15 @@ def _size(scene: Scene, axes: Sequence[int]) -> tuple[float, float]:
 
 
 def _row(plots: list[Axes], row: list[Scene], axes: tuple[int, ...], colour: str = COUNTS) -> None:
-    """Draw scenes of one shape on a common scale, which suits the last of them."""
+    """Draw scenes of one shape on a common scale, whose stretch suits the last of them."""
     views, shape = [scenes.counts(scene, axes) for scene in row], row[0].shape
     others = [str(axis) for axis, length in enumerate(shape) if axis not in axes and length > 1]
     unit = f"counts, summed over axis {' and '.join(others)}" if others else "counts a cell"
     step = tuple(int(edges[1]) for edges in views[-1].edges)
     if len(row) < 3 and any(length > row[-1].block[axis] for length, axis in zip(step, axes, strict=True)):
         unit += f" (means of {console.dimensions(step)})"
-    low, knee, high = _range(views[-1].values, 99.9 if len(axes) == 2 else 100)
+    lows, knees, highs = zip(*(_range(v.values, 99.9 if len(axes) == 2 else 100) for v in views), strict=True)
+    low, knee, high = min(lows), knees[-1], max(highs)
     stretched = high > MOST_LINEAR[len(axes)] * knee
     for plot, scene, view in zip(plots, row, views, strict=True):
         plot.set_xlabel(f"axis {axes[-1]}")

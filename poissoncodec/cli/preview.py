@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -11,8 +10,9 @@ import numpy as np
 import poissoncodec as pc
 from poissoncodec.cli import console, files, options, scenes
 
-# A contact sheet's prefixes grow evenly in ratio. Shorter ones than these bounds allow show next to nothing.
-SHEET_STAGES, SHEET_LEAST_BYTES, SHEET_GROWTH = 6, 200, 1000
+SHEET_STAGES = 6
+# A contact sheet's last prefix is about this many times its first, at most. Less shows next to nothing.
+SHEET_GROWTH = 1000
 
 
 @click.command(short_help="Show the whole field from the start of a file.")
@@ -66,8 +66,7 @@ def preview(
 
             panels, title = scenes.choose_axes(view.shape, axes), [files.title(source, view.shape)]
             if sheet:
-                finest = {stage.level: stage for stage in _stages(path, view, limits)}
-                stages = {_caption(stage, "\n"): _scene(stage) for stage in finest.values()}
+                stages = {_caption(stage, "\n"): _scene(stage) for stage in _stages(path, view, limits)}
                 figure = pictures.sheet(stages, panels[0], title)
             else:
                 figure = pictures.preview(_scene(view), panels, [*title, _caption(view)])
@@ -103,12 +102,18 @@ def _scene(view: pc.Preview) -> scenes.Scene:
     return scene._replace(marked=codes > 0, saturated=saturated)
 
 
-def _stages(path: Path, last: pc.Preview, limits: pc.Limits) -> Iterator[pc.Preview]:
+def _stages(path: Path, last: pc.Preview, limits: pc.Limits) -> list[pc.Preview]:
     """Previews from ever longer prefixes, up to `last`."""
-    least = max(SHEET_LEAST_BYTES, last.bytes_used / SHEET_GROWTH)
-    for size in np.geomspace(least, last.bytes_used, SHEET_STAGES)[:-1]:
-        with contextlib.suppress(pc.TruncatedError):
-            stage = pc.preview(path, level=last.level, max_bytes=int(size), limits=limits)
-            if 0 < stage.level < last.level:
-                yield stage
-    yield last
+    found, size = {last.level: last}, last.bytes_used
+    with contextlib.suppress(pc.TruncatedError):
+        while size > last.bytes_used / SHEET_GROWTH:
+            stage = pc.preview(path, level=last.level, max_bytes=size * 2 // 3, limits=limits)
+            if not stage.level:
+                break
+            found.setdefault(stage.level, stage)
+            size = stage.bytes_used
+    stages = [found[level] for level in sorted(found)]
+    while len(stages) > SHEET_STAGES:  # Drop the stage whose neighbours are nearest to each other in size.
+        sizes = np.array([stage.bytes_used for stage in stages])
+        del stages[1 + (sizes[2:] / sizes[:-2]).argmin()]
+    return stages
