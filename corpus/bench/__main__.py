@@ -2,7 +2,7 @@
 
 import click
 
-from corpus.bench import basics, large, matrix, previews, stores, versus
+from corpus.bench import basics, large, matrix, parse, previews, stores, versus
 
 main = click.Group(
     help="Measure poissoncodec. Each command prints Markdown tables, and checks what it decodes.",
@@ -16,8 +16,12 @@ main = click.Group(
         large.huge,
         large.cells,
         large.threads,
+        parse.edges,
+        parse.combs,
+        parse.paper,
         stores.zarr_codecs,
         stores.dask_workers,
+        *parse.COMMANDS,
         basics.flat,
         basics.startup,
     ],

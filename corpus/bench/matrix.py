@@ -104,7 +104,7 @@ def _zarr(counts: np.ndarray, folder: Path, everything: bool) -> list[float]:
 @click.command()
 @click.option("--side", default=64, help="Cells along each of the two axes.")
 def small(side: int) -> None:
-    """Milliseconds to encode and decode one small image: the median of 200."""
+    """Milliseconds to code one small image: the median over 200 seeds of the best of five."""
 
     def row(mean: float) -> list[object]:
         times = []

@@ -134,12 +134,11 @@ def _plot(rows: list[Summary], path: Path) -> None:
 
     figure = Figure((10, 4.2), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
-    for name, size, _, *times in rows:
-        colour = "0.35" if name in PEERS else "tab:red"
+    for (name, size, _, *times), marker in zip(rows, "*Pso^Dv<>", strict=False):
+        style = {"markersize": 7} if name in PEERS else {"markersize": 11, "color": "black"}
         for panel, nanoseconds in zip(panels, times, strict=True):
-            point = (1e3 / nanoseconds, size)
-            panel.plot(*point, "o", color=colour)
-            panel.annotate(name, point, (0, 5), textcoords="offset points", color=colour, size=8, ha="center")
+            panel.plot(1e3 / nanoseconds, size, marker, label=name, **style)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     for panel, what in zip(panels, ["encoding", "decoding"], strict=True):
         panel.set(xscale="log", xlabel=f"{what}, million cells a second on one thread")
         panel.margins(0.14)
