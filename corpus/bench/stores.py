@@ -80,7 +80,7 @@ def dask_workers(frames: int, mean: float) -> None:
 
 
 def _on_cluster(workers: int, path: Path, frames: int, mean: float) -> tuple[float, float]:
-    """Seconds to write frames that the workers already hold, and to read them back and take the peak of each."""
+    """Seconds to write frames that the workers already hold, and to read each back for its peak."""
     import dask
     import dask.array as da
     from distributed import Client, LocalCluster, wait
