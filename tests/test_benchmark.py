@@ -1,4 +1,4 @@
-"""The benchmark's commands run at small sizes, and its synthetic fields have the intensity that they state."""
+"""The benchmark's commands run at small sizes, and its synthetic fields have their stated intensity."""
 
 import re
 from pathlib import Path

@@ -99,7 +99,7 @@ def density(size: int, shape: tuple[int, ...]) -> str:
 
 def speed(shape: tuple[int, ...], started: float) -> str:
     seconds = time.perf_counter() - started
-    return f"{seconds:.2f} s, {math.prod(shape) / seconds / 1e6:,.2f} Mcell/s"
+    return f"{seconds:.2f} s, {math.prod(shape) / seconds / 1e6:,.4g} Mcell/s"
 
 
 def say_marks(cells: Mapping[str, int]) -> None:

@@ -63,12 +63,12 @@ def _books(report: pc.Report) -> str:
     file_bits = report.measured_bits + report.container_bits
     rows: list[tuple[str, float | None, float | None]] = [
         *((name, *bits) for name, bits in report.lines.items() if name != "container"),
-        ("probability floor", -report.floor_bits or 0.0, None),
+        ("probability floor", -report.floor_bits, None),
         ("all coded bits", report.theory_bits - report.floor_bits, report.measured_bits),
         ("container", None, report.container_bits),
         (f"file, {file_bits // 8:,} bytes", None, file_bits),
     ]
-    cells = [(name, *("" if n is None else f"{n:,.1f}" for n in bits)) for name, *bits in rows]
+    cells = [(name, *("" if n is None else f"{n:z,.1f}" for n in bits)) for name, *bits in rows]
     return "\n".join(
         f"{name:<28}{theory:>18}{measured:>18}".rstrip()
         for name, theory, measured in [(f"bits, model {report.model}", "theory", "measured"), *cells]
