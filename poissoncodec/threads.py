@@ -12,8 +12,8 @@ from poissoncodec.errors import PmdlError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-# Each thread holds a tile and its scratch space, so more than this must be asked for.
-DEFAULT_THREADS = min(os.cpu_count() or 1, 8)
+# Each thread holds about 100 MB of tile and scratch space, so more than this must be asked for.
+DEFAULT_THREADS = min(os.cpu_count() or 1, 4)
 # Jobs started beyond one a thread: enough that no thread idles while the caller takes a result.
 LOOK_AHEAD = 2
 

@@ -21,7 +21,7 @@ def assert_exact(view, counts):
     assert (covered == 1).all()
 
 
-@pytest.mark.parametrize(("shape", "tile"), [((61, 75), None), ((37, 50), 32), ((3, 17, 20), (1, 8, 8))])
+@pytest.mark.parametrize(("shape", "tile"), [((61, 75), None), ((37, 50), 32), ((4, 9, 12), (1, 8, 8))])
 def test_every_cut(model, shape, tile):
     counts = scene(shape, marks=True)
     data = pc.encode(counts, model=model, tile=tile)

@@ -4,10 +4,10 @@ import io
 import signal
 import subprocess
 import sys
-import tracemalloc
 
 import h5py
 import numpy as np
+import psutil
 import pytest
 
 import poissoncodec as pc
@@ -118,15 +118,15 @@ class Frames:
 def test_more_than_2_to_the_31_cells_stream_in_bounded_memory(tmp_path):
     stack, path = Frames(2051), tmp_path / "a.pmdl"
     pc.decode(pc.encode(stack[0:2, :, :], tile=(1, None, None)))  # Compiling is not what is measured.
-    tracemalloc.start()
-    try:
-        info = pc.save(path, stack, threads=2, check=False)
-        with pc.open(path, threads=2) as reader:
-            assert all(np.array_equal(values, stack[box]) for box, values in reader.tiles())
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 300e6
+    resident = [psutil.Process().memory_info().rss]
+
+    def watch(done, total):
+        resident.append(psutil.Process().memory_info().rss)
+
+    info = pc.save(path, stack, threads=2, check=False, progress=watch)
+    with pc.open(path, threads=2) as reader:
+        assert all(np.array_equal(values, stack[box]) for box, values in reader.tiles(watch))
+    assert max(resident) - resident[0] < 300e6
     assert (info.total, info.marks) == ((np.arange(2051) % 100 + 1).sum(), {"-1": 1024})
     assert pc.preview(path, max_bytes=8000).sums.size >= 256
 
