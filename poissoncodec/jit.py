@@ -32,6 +32,16 @@ def inline(function: F) -> F:
     return step(function, forceinline=True)
 
 
+def glue(function: F) -> F:
+    """Paste a function into its one caller. Each layer of steps compiles all of those below it again."""
+    return step(function, inline="always")
+
+
+def summing(function: F) -> F:
+    """Compile a step whose sums may be taken in any order, so that they vectorise. Not for decoders."""
+    return step(function, fastmath={"reassoc"})
+
+
 def records(**fields: Any) -> np.dtype:
     """A dtype whose fields read as attributes, compiled or not."""
     return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))

@@ -6,13 +6,14 @@ from ...entropy.lanes import MOST_LANES, WORDS_A_SPLIT
 from ...errors import LimitError
 from ..contract import TOTAL_LIMIT, Coded, Field
 from ..pieces import cuts
-from .fit import FIT, fit_rules
+from .fit import fit_rules
 from .framing import Head, outline, pack_head
 from .ledger import Ledger, fill
 from .levels import ORDER, PROFILE, Store, values
 from .order import build, likely_ceiling
 from .prune import prune
 from .rule import first_sizes
+from .weights import FIT
 from .workspace import most_splits, plan, workspace
 from .writer import write_pieces
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import float32, int64
 
-from ...jit import Record, step
+from ...jit import Record, glue, step
 from .echoes import imbalance
 from .levels import Store, collect
 from .nodes import load, observe
@@ -36,7 +36,7 @@ def correlation(level: Record, sample: np.ndarray, sample_splits: np.ndarray, su
     return products * count / (pairs * squares) - 2 * math.sqrt(2 / pairs) if pairs * squares > 0 else 0.0
 
 
-@step
+@glue
 def measure(
     store: Store,
     level: Record,

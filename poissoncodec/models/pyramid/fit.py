@@ -3,123 +3,31 @@
 import math
 
 import numpy as np
-from numpy import float32, float64, int64, uint32
+from numpy import float32, int64, uint32
 
-from ...entropy.laws import BATCH, TAILS, place, rung, to_symbols
-from ...entropy.tables import look_up
-from ...jit import Record, inline, kernel, records, step
+from ...entropy.laws import BATCH, TAILS
+from ...jit import Record, glue, inline, kernel
 from . import factors
 from .echoes import ECHOES, FADES, imbalance, lines, listen, silence
 from .levels import PROFILE, SLOTS, Store, collect
 from .nodes import load, observe
-from .regression import SYSTEM, accumulate, pose, solve
-from .rule import (
-    FACTOR,
-    FAR,
-    FIRST_ECHO,
-    LAST_RUNG,
-    ONE,
-    ROUGH,
-    RUNG_ONE,
-    ZERO,
-    describe,
-    predict,
-    set_weight,
-)
-from .sample import draw
+from .pricing import price
+from .rule import FACTOR, FAR, FIRST_ECHO, ONE, ROUGH, RUNG_ONE, ZERO, describe, set_weight
+from .sample import draw, size
+from .weights import estimate
 
-FIT = records(
-    systems=(SYSTEM, 2),
-    prices=(float64, SLOTS),  # what a slot must save on the sample, in nats; infinite if it is not on offer
-    solution=(float64, SLOTS),
-    sums=(float64, (2, PROFILE)),
-)
-
+NAT = 1 / math.log(2)  # in bits
 WEIGHT_BITS = 8  # about what it takes to send a weight
-FREEDOM = float32(8)  # The fit treats residuals as Student's t, so that outliers are left to the tail.
+OPTIMISM = 1.7  # A weight that is fitted to a sample looks this many bits better there than it is.
 # At the default effort a tool must also pay for its time, in bits a split.
 RULE_TOLL, PROFILE_TOLL, ECHO_TOLL = 0.003, 0.02, 0.03
+# A level with fewer splits than this takes no time worth a toll, and shows no profile or echo by default.
+FEW_SPLITS = 4096
 ECHO_ABOVE = len(FADES)  # the one echo of the default effort: the split in the row above
+ABOVE = FIRST_ECHO + 2 * ECHO_ABOVE
 
 
-@step
-def price_symbols(tables: Record, splits: Record, bits: np.ndarray) -> None:
-    """Find each split's entry in the tables, and its length."""
-    place(splits)
-    to_symbols(splits)
-    look_up(tables, splits)
-    for i in range(splits.count):
-        splits.entry[i] += splits.symbol[i]
-        bits[i] = tables.bits[splits.entry[i]]
-    if splits.large:
-        for i in range(splits.count):
-            bits[i] += float32(splits.width[i])
-
-
-def total(values: np.ndarray, count: int) -> float32:
-    whole = ZERO
-    for i in range(count):
-        whole += values[i]
-    return whole
-
-
-total = step(total, fastmath={"reassoc"})
-
-
-@step
-def _length(level: Record, tables: Record, sample: np.ndarray, sample_splits: np.ndarray) -> float:
-    """The sample's bits, with the laws that its splits hold."""
-    bits = 0.0
-    for batch in range(len(sample)):
-        sample_splits[batch].tail = level.tail
-        price_symbols(tables, sample_splits[batch], sample[batch].total[0])
-        bits += total(sample[batch].total[0], sample[batch].count)
-    return bits
-
-
-@inline
-def _reweigh(nodes: Record, splits: Record, leans: Record, dispersions: Record, robust: bool) -> None:
-    """One step of iteratively reweighted least squares, for the lean and for the dispersion."""
-    trust = ONE / FREEDOM if robust else ZERO
-    for i in range(nodes.count):
-        n, lean = float32(splits.n[i]), float32(splits.lean[i])
-        per_n, precision = ONE / max(n, ONE), ONE / splits.dispersion[i]
-        observed = imbalance(nodes, splits, i) * per_n
-        residual = observed - float32(splits.lean[i] - nodes.even_lean[i])
-        squared = residual * residual * n / max(ONE - lean * lean, float32(0.05))
-        weight = (ONE + trust) / (ONE + trust * squared * precision)
-        telling = ONE - per_n  # A single count says nothing of dispersion.
-        leans.weight[i], leans.target[i] = weight * n * precision, observed
-        dispersions.weight[i] = telling * precision * precision
-        dispersions.target[i] = squared * weight * (ONE + float32(1.2) * trust * telling) - ONE
-
-
-@step
-def _estimate(fit: Record, level: Record, sample: np.ndarray, sample_splits: np.ndarray, rounds: int) -> int:
-    """Fit the weights, starting from the level's. Returns how many are not zero."""
-    leans, dispersions, admitted = fit.systems[0], fit.systems[1], 1
-    for turn in range(rounds + 1):
-        pose(leans, fit.prices, int64(0))
-        pose(dispersions, fit.prices, int64(1))
-        for batch in range(len(sample)):
-            predict(level, sample[batch], sample_splits[batch])
-            if admitted and turn < rounds:
-                _reweigh(sample[batch], sample_splits[batch], leans, dispersions, turn > 0)
-                accumulate(leans, sample[batch])
-                accumulate(dispersions, sample[batch])
-        if turn == rounds or not admitted:
-            break
-        admitted = solve(leans, fit.prices, int64(0), fit.solution)
-        # Squares weighed by a fitted dispersion understate what it saves over having none.
-        admitted += solve(dispersions, fit.prices, int64(turn > 0), fit.solution)
-        for slot in range(SLOTS):
-            weight = fit.solution[slot] if fit.prices[slot] < np.inf else 0.0
-            size = min(max(rung(float32(abs(weight))) + RUNG_ONE, 0), LAST_RUNG)
-            set_weight(level, slot, size if weight > 0 else -size)
-    return admitted
-
-
-@inline
+@glue
 def _draw_with_echoes(
     store: Store,
     level: Record,
@@ -140,12 +48,12 @@ def _draw_with_echoes(
         at = collect(store, level, at, level.nodes, nodes)
         load(store, level, child, nodes, splits)
         observe(store, child, nodes, splits)
-        listen(level, memory, nodes, splits, at >= 0)
+        listen(level, memory, nodes, splits, np.bool_(True))
         kept, seen = kept + (seen % skip == 0), seen + 1
     return kept
 
 
-@inline
+@glue
 def _probe_above(
     store: Store, level: Record, child: Record, nodes: Record, spare: Record, above: Record
 ) -> None:
@@ -158,7 +66,32 @@ def _probe_above(
     observe(store, child, spare, above)
     for i in range(nodes.count):
         lean = imbalance(spare, above, i) / (float32(above.n[i] + nodes.whole[i]) + ONE)
-        nodes.feature[FIRST_ECHO + 2 * ECHO_ABOVE, i] = lean if nodes.index[i] >= stride else ZERO
+        nodes.feature[ABOVE, i] = lean if nodes.index[i] >= stride else ZERO
+
+
+@inline
+def _offer(level: Record, prices: np.ndarray, weight_bits: float, best: bool) -> None:
+    """Price the slots whose features the sample has, and start the fit from a rough guess."""
+    for slot in range(SLOTS - 1, -1, -1):
+        offered = level.rungs[slot & ~1] != 0 if slot >= FIRST_ECHO else slot != FACTOR
+        prices[slot] = weight_bits / NAT if offered and best | (slot != FAR) else np.inf
+        level.rungs[slot] = 0
+    set_weight(level, int64(ROUGH), int64(RUNG_ONE - 8))
+
+
+@glue
+def _choose_tail(level: Record, tables: Record, sample: np.ndarray, sample_splits: np.ndarray) -> float:
+    """Try heavier tails while they are shorter. Returns the sample's bits."""
+    least = np.inf
+    for tail in range(1, TAILS):
+        bits = 0.0
+        for batch in range(len(sample)):
+            sample_splits[batch].tail = tail
+            bits += price(tables, sample_splits[batch], sample[batch].total[0])
+        if bits >= least:
+            break
+        least, level.tail = bits, tail
+    return least
 
 
 @kernel
@@ -181,73 +114,51 @@ def fit_rules(
         for slot in range(SLOTS):
             level.rungs[slot] = 0
         kept, share = draw(store, level, batches[:-1], int64(1024), 1 / 16)
-        count = 0
-        for batch in range(kept):
-            count += batches[batch].count
-        splits_in_all = count / share
+        in_all = size(batches[:kept]) / share
         if best:
-            skip = 1 + int64(1.2 * splits_in_all / (BATCH * (len(batches) - 1)))
+            skip = 1 + int64(1.2 * in_all / (BATCH * (len(batches) - 1)))
             kept = _draw_with_echoes(store, level, child, memory, batches[:-1], batch_splits, skip)
-            count = 0
-            for batch in range(kept):
-                count += batches[batch].count
             share = 1 / skip
         sample, sample_splits = batches[:kept], batch_splits[:kept]
+        tolled = 0 if best or in_all < FEW_SPLITS else size(sample)
 
-        # A weight that is fitted to a sample looks better there than it is.
-        price = WEIGHT_BITS * math.log(2) * share + 1.2 * (1 - share)
-        for slot in range(SLOTS):
-            offered = level.rungs[slot & ~1] != 0 if slot >= FIRST_ECHO else slot != FACTOR
-            fit.prices[slot] = price if offered and (best or slot != FAR) else np.inf
-        probe = not best and 2 * splits_in_all > level.nodes >= 1 << 14 and lines(level, ECHO_ABOVE) >= 32
+        weight_bits = WEIGHT_BITS * share + OPTIMISM * (1 - share)
+        _offer(level, fit.prices, weight_bits, best)
+        probe = tolled > 0 and 2 * in_all > level.nodes and lines(level, ECHO_ABOVE) >= 32
         if probe:
-            fit.prices[FIRST_ECHO + 2 * ECHO_ABOVE] = price + ECHO_TOLL * math.log(2) * count
-        for slot in range(SLOTS):
-            level.rungs[slot] = 0
+            fit.prices[ABOVE] = (weight_bits + ECHO_TOLL * tolled) / NAT
+        plain_bits = 0.0
         for batch in range(kept):
-            load(store, level, child, sample[batch], sample_splits[batch])
-            observe(store, child, sample[batch], sample_splits[batch])
-            describe(store, level, sample[batch], sample_splits[batch], best)
+            nodes, splits = sample[batch], sample_splits[batch]
+            load(store, level, child, nodes, splits)
+            observe(store, child, nodes, splits)
+            describe(store, level, nodes, splits, best)
             if probe:
-                _probe_above(store, level, child, sample[batch], spare, spare_splits)
-        plain_bits = _length(level, tables, sample, sample_splits)
-        for batch in range(kept):
-            for i in range(sample[batch].count):
-                sample_splits[batch].plain[i] = False
+                _probe_above(store, level, child, nodes, spare, spare_splits)
+            plain_bits += price(tables, splits, nodes.total[0])
+            for i in range(nodes.count):
+                splits.plain[i] = False
 
-        set_weight(level, ROUGH, RUNG_ONE - 8)
-        admitted, extra_bits = _estimate(fit, level, sample, sample_splits, 3 + 2 * best), 0.0
-        toll = 0.0 if best else PROFILE_TOLL
-        if (
-            level.length <= PROFILE
-            and splits_in_all > 8 * level.length
-            and (
-                best
-                or (
-                    splits_in_all > 4096
-                    and factors.correlation(level, sample, sample_splits, fit.sums) > toll
-                )
-            )
-        ):
-            typical = whole / splits_in_all
-            profile_bits = factors.measure(store, level, child, spare, spare_splits, fit.sums, typical)
-            fit.prices[FACTOR] = price + profile_bits * math.log(2) * share
-            for batch in range(kept):
-                for i in range(sample[batch].count):
-                    sample[batch].feature[FACTOR, i] = level.profile[sample[batch].position[i]]
-            admitted = _estimate(fit, level, sample, sample_splits, 3 + 2 * best)
-            extra_bits = profile_bits * share if level.rungs[FACTOR] else 0.0
-
-        least, chosen = np.inf, 0
-        for tail in range(1, TAILS if admitted else 1):
-            level.tail = tail
-            bits = _length(level, tables, sample, sample_splits)
-            if bits >= least:
+        profile_bits, admitted = 0.0, 0
+        for with_profile in range(2):
+            admitted = estimate(fit, level, sample, sample_splits, 3 + 2 * best)
+            if with_profile or level.length > min(PROFILE, in_all / 8) or not (best or tolled):
                 break
-            least, chosen = bits, tail
-        extra_bits += admitted * price / math.log(2) + 4 * share
-        extra_bits += 0.0 if best or splits_in_all < 1024 else RULE_TOLL * count
-        level.tail = chosen if least + extra_bits < plain_bits else 0
-        level.bits = (least if level.tail else plain_bits) / share
-        modelled = depth + 1 if level.tail else modelled
+            if not best and factors.correlation(level, sample, sample_splits, fit.sums) < PROFILE_TOLL:
+                break
+            typical = whole / in_all
+            profile_bits = share * factors.measure(
+                store, level, child, spare, spare_splits, fit.sums, typical
+            )
+            fit.prices[FACTOR] = (weight_bits + profile_bits) / NAT
+            for nodes in sample:
+                for i in range(nodes.count):
+                    nodes.feature[FACTOR, i] = level.profile[nodes.position[i]]
+
+        bits = _choose_tail(level, tables, sample, sample_splits) if admitted else np.inf
+        bits += (admitted + 0.5) * weight_bits + (profile_bits if level.rungs[FACTOR] else 0.0)
+        if bits + RULE_TOLL * tolled < plain_bits:
+            modelled = depth + 1
+        else:
+            level.tail = 0
     return modelled

@@ -8,9 +8,9 @@ from numpy import int64, uint32
 from ...entropy.tables import PRECISION
 from ...jit import Record, inline, kernel
 from .echoes import listen, silence
-from .fit import price_symbols, total
 from .levels import Store, collect
 from .nodes import find_anchors, load, observe
+from .pricing import price
 from .rule import FAR, describe, predict
 
 PLAIN, RULED = 0, 1
@@ -72,17 +72,17 @@ def fill(
             observe(store, child, nodes, splits)
             if level.tail:
                 describe(store, level, nodes, splits, level.rungs[FAR] != 0)
-                listen(level, memory, nodes, splits, at >= 0)
-            price_symbols(tables, splits, plain_bits)
+                listen(level, memory, nodes, splits, np.bool_(True))
+            bits = price(tables, splits, plain_bits)
             _note(ledger.codes[PLAIN, column:], ledger.extras[PLAIN, column:], splits)
             level.large |= splits.large
             if level.tail:
                 for i in range(count):
                     splits.plain[i] = False
                 predict(level, nodes, splits)
-                price_symbols(tables, splits, ruled_bits)
+                bits = price(tables, splits, ruled_bits)
                 _note(ledger.codes[RULED, column:], ledger.extras[RULED, column:], splits)
-            level.bits += total(ruled_bits if level.tail else plain_bits, count)
+            level.bits += bits
 
             if level.flag_start:
                 if parent >= 0:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32, int32, int64, uint32
 
-from ...jit import Record, inline, kernel, step
+from ...jit import Record, glue, inline, kernel, summing
 from .levels import COUNTS, ORDER, Store, add_up, coarsen, finest, gather, quotient
 from .sample import GOLDEN, draw
 
@@ -20,6 +20,7 @@ def _log(x: float32) -> float32:
     return (octaves + float32(0.346) * fraction * (float32(1) - fraction)) * float32(0.693147)
 
 
+@summing
 def _unlikeness(store: Store, level: Record, axis: int, sample: np.ndarray) -> float:
     """The mean of log1p(z^2 / 4) over the pairs that hold a count, where z^2 = (L - R)^2 / (L + R)."""
     extent, stride = uint32(level.extent[axis]), 1
@@ -44,10 +45,7 @@ def _unlikeness(store: Store, level: Record, axis: int, sample: np.ndarray) -> f
     return score / pairs if pairs else 1.0
 
 
-_unlikeness = step(_unlikeness, fastmath={"reassoc"})
-
-
-@step
+@glue
 def _choose(store: Store, level: Record, sample: np.ndarray, share: float) -> int:
     choices = chosen = 0
     for axis in range(level.axes):

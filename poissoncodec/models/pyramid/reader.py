@@ -8,7 +8,7 @@ from numpy import float64, int64
 from ...entropy.lanes import begin, read, unseal
 from ...entropy.laws import from_symbols, place
 from ...entropy.tables import look_up
-from ...jit import Record, inline, kernel, records, step
+from ...jit import Record, glue, inline, kernel, records, step
 from .echoes import listen, silence
 from .levels import COUNTS, Store, collect
 from .nodes import find_anchors, load, settle
@@ -64,7 +64,7 @@ def _read_splits(reading: Reading, splits: Record, are_flags: bool) -> None:
         progress.traced += splits.count
 
 
-@inline
+@glue
 def _inherit(reading: Reading, levels: np.ndarray, level: Record, nodes: Record, splits: Record) -> None:
     """Mark as plain just the splits that lie in a homogeneous block."""
     above = reading.progress[0].above
@@ -77,7 +77,7 @@ def _inherit(reading: Reading, levels: np.ndarray, level: Record, nodes: Record,
             splits.plain[i] = False
 
 
-@inline
+@glue
 def _read_flags(store: Store, levels: np.ndarray, reading: Reading, nodes: Record, splits: Record) -> None:
     progress = reading.progress[0]
     level = levels[progress.depth]
@@ -91,7 +91,7 @@ def _read_flags(store: Store, levels: np.ndarray, reading: Reading, nodes: Recor
         for i in range(nodes.count):
             splits.n[i] = 1 - int64(splits.plain[i])
         flag_law(level, splits)
-        _read_splits(reading, splits, at >= 0)
+        _read_splits(reading, splits, np.bool_(True))
         for i in range(nodes.count):
             flags[nodes.index[i]] = splits.k[i] == splits.n[i]
     progress.above, progress.flag_cells = progress.depth, progress.flag_cells + level.nodes
@@ -103,7 +103,7 @@ def _clear(sums: np.ndarray, count: int) -> None:
         sums[i] = 0
 
 
-@inline
+@glue
 def _read_level(store: Store, levels: np.ndarray, reading: Reading, nodes: Record, splits: Record) -> None:
     progress, lanes = reading.progress[0], reading.lanes[0]
     level, child = levels[progress.depth], levels[progress.depth + 1]
@@ -123,11 +123,11 @@ def _read_level(store: Store, levels: np.ndarray, reading: Reading, nodes: Recor
         if level.tail:
             _inherit(reading, levels, level, nodes, splits)
             describe(store, level, nodes, splits, level.rungs[FAR] != 0)
-            listen(level, reading.memory, nodes, splits, at < 0)
+            listen(level, reading.memory, nodes, splits, np.bool_(False))
             predict(level, nodes, splits)
-        _read_splits(reading, splits, at < 0)
+        _read_splits(reading, splits, np.bool_(False))
         if level.tail:
-            listen(level, reading.memory, nodes, splits, at >= 0)
+            listen(level, reading.memory, nodes, splits, np.bool_(True))
         progress.union |= settle(store, child, nodes, splits)
         lanes.broken |= progress.union < 0
     progress.depth += 1
@@ -146,7 +146,7 @@ def read_piece(
 ) -> bool:
     """Read `count` lanes, whose sizes are set, down to depth `stop`. False if they make no sense."""
     lanes, progress = reading.lanes[0], reading.progress[0]
-    begin(lanes, count, count < 0)
+    begin(lanes, count, np.bool_(False))
     unseal(lanes, reading.words, data)
     while progress.depth < stop and not lanes.broken:
         exchange_rule(lanes, reading.words, levels[progress.depth], reading.latest)

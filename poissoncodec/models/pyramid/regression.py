@@ -4,7 +4,7 @@ import numpy as np
 from numpy import float32, float64, int64
 
 from ...entropy.laws import BATCH
-from ...jit import Record, records, step
+from ...jit import Record, records, step, summing
 from .levels import SLOTS
 from .rule import CONSTANT
 
@@ -21,14 +21,12 @@ SYSTEM = records(
 )
 
 
+@summing
 def _dot(a: np.ndarray, b: np.ndarray, weight: np.ndarray, count: int) -> float32:
     total = float32(0)
     for i in range(count):
         total += a[i] * weight[i] * b[i]
     return total
-
-
-_dot = step(_dot, fastmath={"reassoc"})
 
 
 @step

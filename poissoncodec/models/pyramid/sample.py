@@ -36,3 +36,11 @@ def draw(store: Store, level: Record, sample: np.ndarray, least: int, share: flo
         collect(store, level, at * run, min(at * run + run, level.nodes), sample[batch])
         at, taken = at + hop - (runs if at + hop >= runs else 0), taken + 1
     return batch + 1, taken / runs
+
+
+@step
+def size(sample: np.ndarray) -> int:
+    count = 0
+    for nodes in sample:
+        count += nodes.count
+    return count

@@ -6,20 +6,20 @@ from numpy import int64, uint32, uint64
 from ...entropy.lanes import begin, seal, write
 from ...entropy.laws import BATCH
 from ...entropy.tables import PRECISION
-from ...jit import Record, inline, kernel
-from .fit import price_symbols
+from ...jit import Record, glue, inline, kernel
 from .ledger import ENTRY_MASK, PLAIN, RULED, Ledger
+from .pricing import price
 from .rule import exchange_rule, flag_law
 
 
-@inline
+@glue
 def _fetch_flags(level: Record, ledger: Ledger, column: int, tables: Record, splits: Record) -> None:
     anchors, parents = ledger.anchors[column:], ledger.parents[column:]
     for i in range(splits.count):
         splits.n[i] = 1 - int64(ledger.flags[parents[i]])
         splits.k[i] = splits.n[i] & ledger.flags[anchors[i]]
     flag_law(level, splits)
-    price_symbols(tables, splits, splits.dispersion)
+    price(tables, splits, splits.dispersion[:])
 
 
 @inline
@@ -71,7 +71,7 @@ def write_pieces(
     tables, lanes, splits = all_tables[0], all_lanes[0], batch_splits[0]
     depth, done, flagged = 0, 0, False
     for piece in pieces:
-        begin(lanes, piece[1], done >= 0)
+        begin(lanes, piece[1], np.bool_(True))
         while depth < piece[0]:
             level = levels[depth]
             exchange_rule(lanes, words, level, latest)
