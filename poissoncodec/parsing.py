@@ -126,8 +126,7 @@ def parse(
                 if not searching and model in (None, header.model):
                     return _stored(archive, threads)
                 marks = dtypes.values(list(header.marks), header.dtype)
-            archive.layout.walk_whole()
-            source = reading._whole(archive, threads)
+            source = reading.decode(file.read(0, file.reach()), threads, limits=limits)
     if model is None or model == "recursive":
         return _searched(Given(source), prior, exposure, marks, threads, limits)
     whole = (None,) * len(np.shape(source))
@@ -136,18 +135,17 @@ def parse(
 
 
 def _stored(archive: Archive, threads: int | None) -> Parse:
-    header, read = archive.header, archive.tile
+    header, tiles = archive.header, None
     try:
         archive.layout.walk_whole()
     except TruncatedError:
         tiles = _without_payload(archive)
         if tiles is None:
             raise
-        read = tiles.__getitem__
 
     def work(number: int) -> _Part:
         try:
-            return _tile_part(read(number), header.model, header.divisor)
+            return _tile_part(tiles[number] if tiles else archive.tile(number), header.model, header.divisor)
         except CorruptError as error:
             raise CorruptError(f"{archive.name(number)} is damaged: {error}") from None
 

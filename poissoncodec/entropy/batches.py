@@ -6,7 +6,6 @@ both return them, so one traversal serves the encoder, the decoder and the books
 
 import abc
 import functools
-import itertools
 from typing import Any
 
 import constriction
@@ -146,12 +145,10 @@ class Channel(abc.ABC):
         order = np.lexsort((keys.astype(np.uint16), (keys >> 16).astype(np.uint8)))  # Two radix passes.
         keys = keys[order]
         starts = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist()]
-        groups = list(
-            zip(map(_table, keys[starts].tolist()), itertools.pairwise([*starts, len(n)]), strict=True)
-        )
+        groups = list(zip(map(_table, keys[starts].tolist()), starts, [*starts[1:], len(n)], strict=True))
         symbols, extra = binomial.split(n, ratio, k) if known else (np.empty_like(n), None)
         grouped = symbols.astype(np.int32)[order]
-        for (model, _), (start, end) in groups:
+        for (model, _), start, end in groups:
             self._tabled(model, grouped, start, end)
         if not known:
             symbols[order] = grouped
@@ -163,7 +160,7 @@ class Channel(abc.ABC):
             k[:] = binomial.join(n, ratio, symbols, extra)
         if self.books:
             theory = binomial.theory(n, ratio, k)
-            tabled = sum(bits[grouped[start:end]].sum() for (_, bits), (start, end) in groups)
+            tabled = sum(bits[grouped[start:end]].sum() for (_, bits), start, end in groups)
             self._enter(line, theory, tabled + widths.sum())
             # No symbol costs more than PRECISION bits, however unlikely its law makes it.
             self.books.floor += float(np.maximum(theory - widths - PRECISION, 0).sum())

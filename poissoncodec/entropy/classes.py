@@ -6,6 +6,7 @@ in floating point, so lengths stay accurate for counts of any size.
 
 import functools
 import math
+from typing import cast
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from poissoncodec.jit import step
 inline = functools.partial(step, forceinline=True, fastmath={"contract"})
 
 LN2 = math.log(2)
+# numba compiles a function again for a literal argument. This zero is not one.
+ZERO = cast(int, np.int64(0))
 # Stands for an expected count of zero, so that ratios stay finite.
 TINY = 1e-200
 # Terms of the series in `deviance` for a relative error of 1e-5, and of 1e-14.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from poissoncodec.entropy.batches import Channel
-from poissoncodec.entropy.classes import bits_of
+from poissoncodec.entropy.laws import bit_length
 from poissoncodec.jit import inline, kernel
 
 NOTHING = np.empty(0, np.int64)
@@ -71,7 +71,7 @@ def multinomial(
 @inline
 def _left_half(size: int) -> int:
     """The largest power of two below `size`. Nearly all ratios are then 1/2, so few tables are used."""
-    return 1 << ((bits_of(float(size - 1)) >> 52) - 1023)
+    return 1 << (bit_length(size - 1) - 1)
 
 
 @kernel

@@ -26,7 +26,7 @@ def cells_of(
     exposure: np.ndarray | None = None,
 ) -> Cells:
     def flat(array: np.ndarray | None, dtype: type) -> np.ndarray:
-        view = np.empty(0, dtype) if array is None else np.require(array, dtype, "CA").reshape(-1)
+        view = np.empty(0, dtype) if array is None else np.require(array, dtype, ["C", "A"]).reshape(-1)
         view.flags.writeable = False
         return view
 
@@ -55,7 +55,8 @@ def line_up(cells: Cells, regions: Regions) -> tuple[np.ndarray, np.ndarray]:
 @kernel
 def _line_up(cells: Cells, regions: Regions, at: np.ndarray, sizes: np.ndarray, line: np.ndarray) -> int:
     last = len(at) - 1
-    line[0] = running = 0
+    line[0] = 0
+    running = line[0]
     used = 1
     for row in range(len(sizes)):
         for axis in range(len(at)):

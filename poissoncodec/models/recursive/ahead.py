@@ -13,6 +13,7 @@ from poissoncodec.jit import step
 from poissoncodec.models.recursive.areas import (
     BATCH,
     COUNTS,
+    ORIGIN,
     SCORE,
     WEIGHTS,
     Areas,
@@ -37,12 +38,12 @@ def look_ahead(areas: Areas, view: View, middle: bool) -> tuple[int, float]:
     The saving allows for naming both cuts and for the flags of the parts. With `middle`, the box starts
     in the middle half of the x axis.
     """
-    sides, zero = view.sides, np.int64(0)
-    origin, vertices = (zero, zero, zero), sides[0] * sides[1] * sides[2]
-    total, weight = box(areas, sides, origin, sides)
+    sides = view.sides
+    vertices = sides[0] * sides[1] * sides[2]
+    total, weight = box(areas, sides, ORIGIN, sides)
     low, width = _deviant_window(areas, sides, total / weight, math.log(vertices) + NOTABLE, middle)
     if width == 0:
-        return zero, 0.0
+        return 0, 0.0
     low, high = _fit(areas, sides, low, width, float(total), weight)
     far = (
         high[0] if high[0] < sides[0] else low[0],
@@ -51,7 +52,7 @@ def look_ahead(areas: Areas, view: View, middle: bool) -> tuple[int, float]:
     )
     choice = low[0] * view.class_steps[0] + low[1] * view.class_steps[1] + low[2] * view.class_steps[2]
     inner = (sides[0] - low[0]) * (sides[1] - low[1]) * (sides[2] - low[2])
-    first, parts = cut_saving(areas, view, origin, low)
+    first, parts = cut_saving(areas, view, ORIGIN, low)
     second, more = cut_saving(areas, view, low, far)
     return choice, first + second - math.log(float(vertices) * inner) - (parts + more) * LN2
 

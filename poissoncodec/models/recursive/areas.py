@@ -3,17 +3,18 @@
 Every block is seen as three axes, a, b and x, with any others summed out. Rows run along x.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from poissoncodec.entropy.classes import inline, saving
+from poissoncodec.entropy.classes import ZERO, inline, saving
 from poissoncodec.jit import step
 from poissoncodec.models.cells import Cells
 from poissoncodec.models.contract import Regions
 from poissoncodec.models.recursive.blocks import CUT_AXES, may_cut
 
 Triple = tuple[int, int, int]
+ORIGIN = (ZERO, ZERO, ZERO)
 
 # Candidates are scored this many at a time, so that their lanes stay in the first-level cache.
 BATCH = 128
@@ -69,7 +70,7 @@ def corner_rows(sides: Triple, a0: int, a1: int, b0: int, b1: int) -> tuple[int,
 
 
 @inline
-def strip_sum(table: np.ndarray, rows: tuple[int, int, int, int], x: int) -> float:
+def strip_sum(table: np.ndarray, rows: tuple[int, int, int, int], x: int) -> Any:
     """The sum over [0, x) of the strip between four corner rows."""
     return (table[np.uint64(rows[0] + x)] - table[np.uint64(rows[1] + x)]) - (
         table[np.uint64(rows[2] + x)] - table[np.uint64(rows[3] + x)]
@@ -77,7 +78,7 @@ def strip_sum(table: np.ndarray, rows: tuple[int, int, int, int], x: int) -> flo
 
 
 @step
-def box(areas: Areas, sides: Triple, low: Triple, high: Triple) -> tuple[float, float]:
+def box(areas: Areas, sides: Triple, low: Triple, high: Triple) -> tuple[int, float]:
     """The count and the weight of a box."""
     rows = corner_rows(sides, low[0], high[0], low[1], high[1])
     count = strip_sum(areas.counts, rows, high[2]) - strip_sum(areas.counts, rows, low[2])
@@ -99,7 +100,7 @@ def cut_saving(areas: Areas, view: View, low: Triple, vertex: Triple) -> tuple[f
     The parts' counts are left in `areas.part_counts`.
     """
     sides, steps = view.sides, view.part_steps
-    parts = np.int64(0)
+    parts = ZERO
     for part in range(view.parts):
         a0, a1 = half(low[0], vertex[0], sides[0], (part & steps[0]) == steps[0])
         b0, b1 = half(low[1], vertex[1], sides[1], (part & steps[1]) == steps[1])
@@ -109,7 +110,7 @@ def cut_saving(areas: Areas, view: View, low: Triple, vertex: Triple) -> tuple[f
                 areas, sides, (a0, b0, x0), (a1, b1, x1)
             )
             parts += 1
-    return saving(areas.part_counts, areas.part_weights, np.int64(0), parts)[0], parts
+    return saving(areas.part_counts, areas.part_weights, ZERO, parts)[0], parts
 
 
 @step
@@ -118,7 +119,7 @@ def load(areas: Areas, cells: Cells, blocks: Regions, row: int) -> View:
     sides, strides, class_steps, part_steps = areas.axes[0], areas.axes[1], areas.axes[2], areas.axes[3]
     for slot in range(CUT_AXES):
         sides[slot], strides[slot], class_steps[slot], part_steps[slot] = 1, 0, 1, 0
-    slot, vertices, parts, summed = CUT_AXES, 1, 1, np.int64(1)
+    slot, vertices, parts, summed = CUT_AXES, 1, 1, ZERO + 1
     areas.offsets[0] = 0
     for axis in range(len(cells.strides) - 1, -1, -1):
         side, stride = blocks.stop[row, axis] - blocks.start[row, axis], cells.strides[axis]
@@ -168,7 +169,7 @@ def _accumulate(
         for b in range(sides[1]):
             here, above, beside, both = corner_rows(sides, a, a + 1, b, b + 1)
             cell = a * steps[0] + b * steps[1]
-            table[here] = running = 0
+            table[here] = running = table[0]
             if len(offsets) == 1 and a == 0:  # All rows of a series or an image.
                 cell += offsets[0]
                 for x in range(1, sides[2] + 1):

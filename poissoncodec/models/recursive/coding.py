@@ -29,8 +29,12 @@ def encode(
         *map(_bytes_of, generations),
         float((sizes * np.log2(1 + 17 * (filled.count / sizes))).sum()) / 16,
     ]
-    pieces, done = [], 0
-    for end in piece_ends(estimates, first, len(estimates) - (live is not None)):
+    ends = piece_ends(estimates, min(first, len(generations)), len(estimates) - (live is not None))
+    if len(ends) > 1 and ends[0] < len(generations):  # The parse should not have to wait for the payload.
+        ends[max(len(ends) - 2, 1) : -1] = [len(generations)]
+    pieces: list[bytes] = []
+    done = 0
+    for end in ends:
         writer = Writer()
         for generation in generations[done:end]:
             _classes(writer, generation.classes, generation.choice, prior)

@@ -10,6 +10,7 @@ import numpy as np
 from poissoncodec.entropy.classes import (
     ROUGH,
     TINY,
+    ZERO,
     bits_of,
     deviance,
     float_of,
@@ -24,6 +25,7 @@ from poissoncodec.models.recursive.areas import (
     FACTOR,
     LEFT,
     NAME,
+    ORIGIN,
     SCORE,
     WEIGHTS,
     Areas,
@@ -66,16 +68,15 @@ def best_cut(areas: Areas, view: View, price: float, middle: bool) -> tuple[int,
     With `middle`, only cuts in the middle half of each axis are tried.
     """
     sides = view.sides
-    zero = np.int64(0)
-    total, weight = box(areas, sides, (zero, zero, zero), sides)
+    total, weight = box(areas, sides, ORIGIN, sides)
     rate, shift = total / weight, math.log(stirling(total))
-    choice, best, filled = zero, price, zero
+    choice, best, filled = ZERO, price, ZERO
     edge = margin(sides[2], middle)
     for a in range(sides[0]):
         for b in range(sides[1]):
             if not (_allowed(a, sides[0], middle) and _allowed(b, sides[1], middle)):
                 continue
-            x = zero
+            x = ZERO
             while x <= sides[2] - edge:
                 run = 1 if x == 0 and edge > 1 else min(BATCH - filled, sides[2] - edge + 1 - x)
                 _gather(areas, view, (a, b, x), run, filled)
@@ -83,7 +84,7 @@ def best_cut(areas: Areas, view: View, price: float, middle: bool) -> tuple[int,
                 x = max(x + run, edge)
                 if filled == BATCH:
                     choice, best = _judge(areas, view, filled, rate, shift, choice, best)
-                    filled = zero
+                    filled = ZERO
     return _judge(areas, view, filled, rate, shift, choice, best)
 
 
@@ -130,15 +131,13 @@ def _score(lanes: np.ndarray, parts: int, filled: int, rate: float) -> float:
     for i in range(padded):
         lanes[SCORE + i], lanes[FACTOR + i], lanes[LEFT + i] = 0.0, 1.0, 1.0
     for part in range(parts - 1, -1, -1):
-        at, sent = part * BATCH, 0.0 if part < parts - 1 else np.inf
+        counts, weights = lanes[COUNTS + part * BATCH :], lanes[WEIGHTS + part * BATCH :]
+        sent = 1.0 if part < parts - 1 else 0.0
         for i in range(padded):
-            count, weight = lanes[np.uint64(COUNTS + at + i)], lanes[np.uint64(WEIGHTS + at + i)]
-            left = lanes[LEFT + i] + count
-            lanes[LEFT + i] = left
+            count, weight = counts[i], weights[i]
+            lanes[LEFT + i] = left = lanes[LEFT + i] + count
             lanes[FACTOR + i] *= 2 * math.pi * count + math.pi / 3
-            lanes[SCORE + i] += deviance(count, rate * weight, ROUGH) - rough_log(
-                left if weight > sent else 1.0
-            )
+            lanes[SCORE + i] += deviance(count, rate * weight, ROUGH) - rough_log(left) * sent * (weight > 0)
     top = 0
     for i in range(filled):
         score = lanes[SCORE + i] + 0.5 * rough_log(lanes[FACTOR + i])
@@ -156,11 +155,10 @@ def _judge(
     bar = max(top, best + shift) * (1 - RELATIVE_SLACK) - SLACK - 0.06 * (view.parts - 1)
     if top < bar:
         return choice, best
-    zero = np.int64(0)
     for i in range(filled):
         if areas.lanes[SCORE + i] >= bar and areas.lanes[NAME + i]:
             name = int(areas.lanes[NAME + i])
-            saved = cut_saving(areas, view, (zero, zero, zero), vertex_of(view, name))[0]
+            saved = cut_saving(areas, view, ORIGIN, vertex_of(view, name))[0]
             if saved > best + TIE or (saved > best - TIE and name < choice):
                 choice, best = name, saved
     return choice, best

@@ -38,12 +38,12 @@ def encode(counts: np.ndarray, live: np.ndarray | None, tile: Field, first: int,
     for at in range(1, len(levels)):
         family = children(nodes, levels[at - 1], levels[at], tile.shape, weights[at] if at > blind else None)
         family = family.alive()[0] if at > blind else family
-        parts = sums[at][family.index].astype(np.int64, copy=False)
+        parts = sums[at][family.place].astype(np.int64, copy=False)
         free, size = decide(family, parts)
         steps.append(Step(totals, free, family, parts))
         sizes.append(size)
         filled = np.flatnonzero(parts)
-        nodes, totals = family.index[filled], parts[filled]
+        nodes, totals = family.place[filled], parts[filled]
     pieces, done = [], 0
     for end in piece_ends(sizes, leading, blind):
         writer = Writer()
@@ -94,10 +94,10 @@ def parse(
         if not inner.any():
             break
         step, family = steps[at], steps[at].family
-        weight = family.weight if weights is None else weights[at + 1][family.index].astype(np.int64)
+        weight = family.weight if weights is None else weights[at + 1][family.place].astype(np.int64)
         mass = rates[inner] * np.add.reduceat(weight, family.shares(step.totals).first)[mixed[at]]
         kept, fan = mixed[at].repeat(family.fan), family.fan[mixed[at]]
-        index, counts = family.index[kept], step.counts[kept]
+        index, counts = family.place[kept], step.counts[kept]
         measured = (mass / step.totals[mixed[at]]).repeat(fan) * counts / np.maximum(weight[kept], 1)
         rates = np.where(step.free[mixed[at]].repeat(fan), measured, rates[inner].repeat(fan))
         reached = np.flatnonzero(kept[step.counts > 0])
@@ -155,10 +155,10 @@ def _read(
         for at in range(done + 1, depths.index(piece[0]) + 1):
             family = children(nodes, levels[at - 1], levels[at], tile.shape, weights[at] if weights else None)
             coded, kept = family.alive() if weights else (family, None)
-            step = Step(totals, np.zeros(len(nodes), bool), coded, np.zeros(len(coded.index), np.int64))
+            step = Step(totals, np.zeros(len(nodes), bool), coded, np.zeros(len(coded.place), np.int64))
             _exchange(reader, step, known=False)
             filled = np.flatnonzero(step.counts)
-            nodes, totals, done = coded.index[filled], step.counts[filled], at
+            nodes, totals, done = coded.place[filled], step.counts[filled], at
             if kept is not None:
                 step = step._replace(family=family, counts=np.zeros(len(kept), np.int64))
                 step.counts[np.flatnonzero(kept)[filled]] = totals
@@ -175,7 +175,7 @@ def _sums(
 ) -> tuple[Level, np.ndarray]:
     level, index, counts = levels_of(tile)[0], np.zeros(1, np.int64), np.array([total])
     for level, step in _read(pieces if depth != 0 else (), live, tile, total, books):
-        index, counts = step.family.index, step.counts
+        index, counts = step.family.place, step.counts
         if depth is not None and level.depth >= depth:
             break
     return level, scattered(level.grid, index, counts)

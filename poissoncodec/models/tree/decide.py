@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from poissoncodec.entropy.classes import LN2, rough_log, saving
+from poissoncodec.entropy.classes import LN2, ZERO, rough_log, saving
 from poissoncodec.jit import kernel
 from poissoncodec.models.tree.levels import Children
 
@@ -42,7 +42,7 @@ def decide(family: Children, counts: np.ndarray) -> tuple[np.ndarray, float]:
 
 @kernel
 def _decide(family: Children, counts: np.ndarray, chosen: np.ndarray) -> float:
-    nats, first = 0.0, np.int64(0)
+    nats, first = 0.0, ZERO
     for node in range(len(chosen)):
         end = first + family.fan[node]
         saved, choices = saving(counts, family.weight, first, end)

@@ -26,7 +26,7 @@ class Children(NamedTuple):
     """Each node's number of children, and for all children in turn their flat index and weight."""
 
     fan: np.ndarray
-    index: np.ndarray
+    place: np.ndarray
     weight: np.ndarray
 
     def alive(self) -> tuple["Children", np.ndarray]:
@@ -35,7 +35,7 @@ class Children(NamedTuple):
         fan = np.add.reduceat(kept, self.fan.cumsum() - self.fan, dtype=np.int64)
         if not fan.all():
             raise CorruptError("a block has counts but no live cell")
-        return Children(fan, self.index[kept], self.weight[kept]), kept
+        return Children(fan, self.place[kept], self.weight[kept]), kept
 
     def shares(self, totals: np.ndarray) -> Shares:
         return Shares.packed(self.fan, totals)
@@ -80,13 +80,13 @@ def children(
     room = min(len(nodes) * widest, math.prod(below.grid))
     out = Children(np.empty(len(nodes), np.int64), np.empty(room, np.int64), np.empty(room, np.int64))
     made = _children(nodes, np.array([above.grid, below.grid, below.block, shape], np.int64), out)
-    index = out.index[:made]
+    index = out.place[:made]
     return Children(out.fan, index, out.weight[:made] if live is None else live[index].astype(np.int64))
 
 
 @kernel
 def _children(nodes: np.ndarray, axes: np.ndarray, out: Children) -> int:
-    index, weight = out.index, out.weight
+    index, weight = out.place, out.weight
     made = 0
     for node in range(len(nodes)):
         rest, fan, stride = nodes[node], 1, 1
