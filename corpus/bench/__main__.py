@@ -21,7 +21,6 @@ main = click.Group(
         parse.paper,
         stores.zarr_codecs,
         stores.dask_workers,
-        *parse.COMMANDS,
         basics.flat,
         basics.startup,
     ],

@@ -125,6 +125,3 @@ def paper(folder: Path, cells: int | None) -> None:
 
     columns = [f"{model} {what}" for model in PAPER_MODELS for what in ("speed", "size")]
     table("Encoding on one thread, relative to JPEG XL 7", ["array", "JPEG XL, ns a cell", *columns], rows())
-
-
-COMMANDS = [edges, combs, paper]

@@ -11,15 +11,12 @@ from poissoncodec.entropy.classes import ZERO, inline, saving
 from poissoncodec.jit import step
 from poissoncodec.models.cells import Cells
 from poissoncodec.models.contract import Regions
+from poissoncodec.models.recursive.batch import END
 from poissoncodec.models.recursive.blocks import CUT_AXES, may_cut
 
 Triple = tuple[int, int, int]
 ORIGIN = (ZERO, ZERO, ZERO)
 
-# Candidates are scored this many at a time, so that their lanes stay in the first-level cache.
-BATCH = 128
-# Lanes of BATCH floats: the count and the weight of each part, then four to work in.
-COUNTS, WEIGHTS, NAME, SCORE, FACTOR, LEFT, END = (BATCH * lane for lane in (0, 8, 16, 17, 18, 19, 20))
 # Rows follow the array's memory unless that makes them too short to vectorise.
 SHORT_ROW = 24
 

@@ -47,17 +47,16 @@ def encode(
     return Coded(total, pieces)
 
 
-def decode(pieces: Sequence[bytes], live: np.ndarray | None, tile: Field, total: int) -> np.ndarray:
-    return audit(pieces, live, tile, total, None)
-
-
-def audit(
-    pieces: Sequence[bytes], live: np.ndarray | None, tile: Field, total: int, books: Books | None
+def decode(
+    pieces: Sequence[bytes], live: np.ndarray | None, tile: Field, total: int, books: Books | None = None
 ) -> np.ndarray:
     partition, reader, reached = _read_cuts(pieces, tile, total, PAYLOAD, books)
     if reader is None or reached != PAYLOAD:
         raise CorruptError("the payload is missing")
     return _read_payload(reader, partition.regions(), live if len(pieces) > 1 else None, tile)
+
+
+audit = decode
 
 
 def glimpse(

@@ -54,15 +54,14 @@ def encode(counts: np.ndarray, live: np.ndarray | None, tile: Field, first: int,
     return Coded(total, pieces)
 
 
-def decode(pieces: Sequence[bytes], live: np.ndarray | None, tile: Field, total: int) -> np.ndarray:
-    return audit(pieces, live, tile, total, None)
-
-
-def audit(
-    pieces: Sequence[bytes], live: np.ndarray | None, tile: Field, total: int, books: Books | None
+def decode(
+    pieces: Sequence[bytes], live: np.ndarray | None, tile: Field, total: int, books: Books | None = None
 ) -> np.ndarray:
     _require_whole(pieces, tile)
     return _sums(pieces, live, tile, total, None, books)[1]
+
+
+audit = decode
 
 
 def glimpse(
