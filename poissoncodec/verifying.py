@@ -70,7 +70,8 @@ def verify(
     with opened(source, limits) as archive:
         header = archive.header
         given = None if against is None else Given(against)
-        if given and (given.shape, given.dtype) != (header.shape, header.dtype):
+        # A file format may impose its byte order, which changes no value.
+        if given and (given.shape, given.dtype.name) != (header.shape, header.dtype.name):
             theirs = f"{given.dtype} {given.shape}"
             raise PmdlError(f"the file holds {header.dtype} {header.shape}, but the array is {theirs}")
         books = _audit(archive, given, threads, progress)
@@ -79,7 +80,7 @@ def verify(
 
 def compare(box: Box, values: np.ndarray, given: Given) -> None:
     """Refuse a tile whose bits are not those of the array."""
-    theirs, unsigned = given.read(box), dtypes.unsigned(values.dtype)
+    theirs, unsigned = given.read(box).astype(values.dtype, copy=False), dtypes.unsigned(values.dtype)
     differs = values.view(unsigned) != theirs.view(unsigned)
     if differs.any():
         within = np.unravel_index(differs.argmax(), differs.shape)
