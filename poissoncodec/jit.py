@@ -19,6 +19,7 @@ from numba.core import event
 F = TypeVar("F", bound=Callable[..., Any])
 Record = Any  # An element of a `records` array. Compiled code passes it as one pointer.
 
+LINE = 64  # bytes in a cache line
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
@@ -43,8 +44,19 @@ def summing(function: F) -> F:
 
 
 def records(**fields: Any) -> np.dtype:
-    """A dtype whose fields read as attributes, compiled or not."""
-    return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
+    """A dtype whose fields read as attributes, compiled or not. Its size is whole cache lines."""
+    packed = np.dtype(list(fields.items()), align=True)
+    formats, offsets = zip(*(packed.fields or {}).values(), strict=True)
+    size = -(-packed.itemsize // LINE) * LINE
+    layout: Any = {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size}
+    return np.dtype((np.record, np.dtype(layout, align=True)))
+
+
+def aligned(count: int, dtype: np.dtype | type) -> np.ndarray:
+    """Zeros that start on a cache line. Vectors that straddle two take half as long again."""
+    size = count * np.dtype(dtype).itemsize
+    raw = np.zeros(size + LINE, np.uint8)
+    return raw[-raw.ctypes.data % LINE :][:size].view(dtype)
 
 
 def kernel(function: F) -> F:

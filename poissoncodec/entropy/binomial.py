@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import CorruptError
 from ..jit import kernel
 from .laws import BATCH, BINS, ESCAPE, FIRST_BELL, SMALL, SPLITS, bit_length, from_symbols, place, to_symbols
-from .tables import build, thread_tables
+from .tables import first_entry, thread_tables
 from .theory import binomial_bits
 
 # The rows that `_convert` fills.
@@ -22,7 +22,7 @@ def _convert(batch: np.ndarray, n: np.ndarray, ratio: np.ndarray, rows: np.ndarr
     for first in range(0, len(n), BATCH):
         splits.count = min(BATCH, len(n) - first)
         for i in range(splits.count):
-            splits.n[i], splits.lean[i], splits.plain[i] = n[first + i], 2 * ratio[first + i] - 1, True
+            splits.n[i], splits.lean[i] = n[first + i], 2 * ratio[first + i] - 1
             splits.k[i], splits.symbol[i] = rows[K, first + i], rows[SYMBOL, first + i]
             splits.extra[i], splits.width[i] = rows[EXTRA, first + i], 0
         place(splits)
@@ -53,7 +53,7 @@ def _rows(n: np.ndarray, ratio: np.ndarray, given: dict[int, np.ndarray]) -> tup
 
 @kernel
 def _start(tables: np.ndarray, key: int) -> int:
-    return tables[0].start[key] if tables[0].start[key] else build(tables[0], key)
+    return first_entry(tables[0], np.uint32(key))
 
 
 def frequencies(key: int) -> np.ndarray:

@@ -18,106 +18,168 @@ WORDS_A_SPLIT = 3
 OVERRUN = WORDS_A_SPLIT * BATCH + 8
 
 LANES = records(
+    range=(uint64, MOST_LANES),  # The reader keeps it shifted down by PRECISION.
+    quantile=(uint64, MOST_LANES),
+    # The writer's low end of the range, or the reader's distance from it.
+    point=(uint64, MOST_LANES),
+    carries=(uint64, MOST_LANES),  # out of the writer's point, since its last word
+    at=(uint64, MOST_LANES),
+    end=(uint64, MOST_LANES),
+    sizes=(int64, MOST_LANES),  # in bytes
     count=int64,  # a power of two
     turn=int64,  # how many splits have been dealt to the lanes
     writing=int64,
     broken=int64,
     raw_bits=int64,  # what `number` and `exchange` have taken
-    range=(uint64, MOST_LANES),
-    point=(uint64, MOST_LANES),  # the reader's distance from the low end of the range
-    at=(uint64, MOST_LANES),
-    end=(uint64, MOST_LANES),
-    sizes=(int64, MOST_LANES),  # in bytes
 )
 
 WORD, LOW_WORD = uint64(32), uint64(0xFFFFFFFF)
 SHIFT, TOP = uint64(PRECISION), uint64((1 << PRECISION) - 1)
+Pen = tuple[uint64, uint64, uint64, uint64]  # a lane's range, point, carries and place, while it is written
 
 
 @inline
-def _push(lanes: Record, words: np.ndarray, lane: uint64, count: uint64, low: uint64, size: uint64) -> None:
-    """Narrow the range. Its low end adds up in the 64-bit `words`, and `seal` settles the carries."""
-    scale, at = lanes.range[lane] >> SHIFT, lanes.at[lane]
-    words[at] += (scale * low) >> WORD
-    words[at + count] += (scale * low) & LOW_WORD
-    narrowed = scale * size
-    spent = uint64(narrowed <= LOW_WORD)
-    lanes.range[lane] = narrowed << (spent * WORD)
-    lanes.at[lane] = at + spent * count
+def _push(pen: Pen, words: np.ndarray, count: uint64, low: uint64, size: uint64) -> Pen:
+    """Narrow the range. A word goes out with the carries above it, and `seal` passes those on."""
+    span, point, carries, at = pen
+    scale = span >> SHIFT
+    span, rise = scale * size, scale * low
+    carries += uint64(rise > ~point)
+    point = np.add(point, rise)
+    if span <= LOW_WORD:
+        words[at] = carries << WORD | point >> WORD
+        return span << WORD, point << WORD, uint64(0), at + count
+    return span, point, carries, at
 
 
 @inline
-def _peek(lanes: Record, lane: uint64) -> uint64:
-    return min(lanes.point[lane] // (lanes.range[lane] >> SHIFT), TOP)
+def _push_raw(pen: Pen, words: np.ndarray, count: uint64, value: int, width: int) -> Pen:
+    while width > PRECISION:
+        width -= PRECISION
+        pen = _push(pen, words, count, uint64(value >> width) & TOP, uint64(1))
+    if width:
+        unused = uint64(PRECISION - width)
+        pen = _push(pen, words, count, (uint64(value) << unused) & TOP, uint64(1) << unused)
+    return pen
 
 
 @inline
-def _pop(lanes: Record, words: np.ndarray, lane: uint64, low: uint64, size: uint64) -> None:
-    scale, at = lanes.range[lane] >> SHIFT, lanes.at[lane]
-    point, narrowed = lanes.point[lane] - scale * low, scale * size
-    spent = uint64(narrowed <= LOW_WORD)
-    lanes.range[lane] = narrowed << (spent * WORD)
-    lanes.point[lane] = (point << (spent * WORD)) | (words[at] * spent)
-    lanes.at[lane] = at + spent
+def _push_entry(pen: Pen, words: np.ndarray, count: uint64, tables: Record, entry: uint64) -> Pen:
+    low = tables.cumulative[entry]
+    return _push(pen, words, count, uint64(low), uint64(uint32(tables.cumulative[entry + uint64(1)] - low)))
 
 
 @inline
-def _push_raw(lanes: Record, words: np.ndarray, lane: uint64, value: int, width: int) -> None:
-    while width > 0:
-        part = min(width, PRECISION)
-        width -= part
-        size = uint64(1 << (PRECISION - part))
-        _push(lanes, words, lane, uint64(lanes.count), (uint64(value >> width) * size) & TOP, size)
-        value &= (1 << width) - 1
+def _take_pen(lanes: Record, lane: int) -> Pen:
+    return lanes.range[lane], lanes.point[lane], lanes.carries[lane], lanes.at[lane]
+
+
+@inline
+def _put_pen(lanes: Record, lane: int, pen: Pen) -> None:
+    lanes.range[lane], lanes.point[lane], lanes.carries[lane], lanes.at[lane] = pen
+
+
+@step
+def write(lanes: Record, words: np.ndarray, tables: Record, codes: np.ndarray, extras: np.ndarray) -> None:
+    """Deal splits to the lanes in turn. A code is an entry of the tables, with the number of the split's
+    raw bits above it. Those bits are in `extras`.
+    """
+    count, size, union = uint64(lanes.count), uint64(len(codes)), uint32(0)
+    for each_code in range(len(codes)):
+        union = uint32(union | codes[each_code])
+    for first in range(lanes.count):  # One lane at a time keeps its state in registers.
+        lane, i = (lanes.turn + first) & (lanes.count - 1), uint64(first)
+        pen = _take_pen(lanes, lane)
+        while i < size and union <= TOP:
+            pen, i = _push_entry(pen, words, count, tables, uint64(codes[i])), i + count
+        while i < size:
+            pen = _push_entry(pen, words, count, tables, uint64(codes[i]) & TOP)
+            pen, i = _push_raw(pen, words, count, extras[i], int64(codes[i] >> PRECISION)), i + count
+        _put_pen(lanes, lane, pen)
+    lanes.turn += len(codes)
+
+
+@inline
+def _look_ahead(lanes: Record, lane: uint64, span: uint64, point: uint64) -> None:
+    """Divide now for the lane's next symbol, so that the other lanes' turns hide the wait."""
+    scale = span >> SHIFT
+    lanes.range[lane], lanes.point[lane] = scale, point
+    lanes.quantile[lane] = point // scale & TOP  # Only a damaged lane's is above TOP.
+
+
+@inline
+def _pop(lanes: Record, words: np.ndarray, lane: uint64, low: uint64, size: uint64, often: bool) -> None:
+    """Where a word is `often` due, it is cheaper to compute that than to branch on it."""
+    span, point = lanes.range[lane] * size, lanes.point[lane] - lanes.range[lane] * low
+    if often:
+        at, shift = lanes.at[lane], uint64(span <= LOW_WORD) << uint64(5)
+        span, point = span << shift, point << shift | (words[at] << shift) >> WORD
+        lanes.at[lane] = at + (shift >> uint64(5))
+    elif span <= LOW_WORD:
+        span, point = span << WORD, point << WORD | words[lanes.at[lane]]
+        lanes.at[lane] += uint64(1)
+    _look_ahead(lanes, lane, span, point)
+
+
+@inline
+def _pop_part(lanes: Record, words: np.ndarray, lane: uint64, width: int) -> int:
+    unused = uint64(PRECISION - width)
+    bits = lanes.quantile[lane] >> unused
+    _pop(lanes, words, lane, bits << unused, uint64(1) << unused, np.bool_(True))
+    return int64(bits)
 
 
 @inline
 def _pop_raw(lanes: Record, words: np.ndarray, lane: uint64, width: int) -> int:
     value = 0
-    while width > 0:
-        part = min(width, PRECISION)
-        width -= part
-        unused = uint64(PRECISION - part)
-        bits = _peek(lanes, lane) >> unused
-        _pop(lanes, words, lane, bits << unused, uint64(1) << unused)
-        value = (value << part) | int64(bits)
-    return value
+    while width > PRECISION:
+        width -= PRECISION
+        value |= _pop_part(lanes, words, lane, int64(PRECISION)) << width
+    return value | _pop_part(lanes, words, lane, width) if width else value
 
 
-@step
-def write(lanes: Record, words: np.ndarray, tables: Record, splits: Record) -> None:
-    """Deal a batch's entries, each with its raw bits, to the lanes in turn."""
-    count, turn, large = lanes.count, lanes.turn, splits.large
-    for i in range(splits.count):
-        lane, entry = uint64((turn + i) & (count - 1)), uint64(splits.entry[i])
-        low, high = uint64(tables.cumulative[entry]), uint64(tables.cumulative[entry + uint64(1)])
-        _push(lanes, words, lane, uint64(count), low, high - low)
-        if large:
-            _push_raw(lanes, words, lane, splits.extra[i], splits.width[i])
-    lanes.turn += splits.count
+@inline
+def _pop_symbol(
+    lanes: Record, words: np.ndarray, tables: Record, lane: uint64, start: uint64, often: bool
+) -> uint64:
+    quantile, one = lanes.quantile[lane], uint64(1)
+    entry = start + uint64(tables.guess[uint64(4) * start + (quantile >> uint64(PRECISION - GUESS_BITS))])
+    if often:
+        entry += uint64(tables.cumulative[entry + one] <= quantile)
+    low, high = uint64(tables.cumulative[entry]), uint64(tables.cumulative[entry + one])
+    while high <= quantile:
+        entry += one
+        low, high = high, uint64(tables.cumulative[entry + one])
+    _pop(lanes, words, lane, low, high - low, often)
+    return entry - start
 
 
 @step
 def read(lanes: Record, words: np.ndarray, tables: Record, splits: Record) -> None:
     """Read a symbol and its raw bits for each split, whose entry is the start of its table."""
-    count, turn, large, one = lanes.count, lanes.turn, splits.large, uint64(1)
-    for i in range(splits.count):
-        lane, start = uint64((turn + i) & (count - 1)), uint64(splits.entry[i])
-        quantile = _peek(lanes, lane)
-        entry = start + uint64(tables.guess[uint64(4) * start + (quantile >> uint64(PRECISION - GUESS_BITS))])
-        entry += uint64(tables.cumulative[entry + one] <= quantile)
-        while tables.cumulative[entry + one] <= quantile:
-            entry += one
-        low = uint64(tables.cumulative[entry])
-        _pop(lanes, words, lane, low, uint64(tables.cumulative[entry + one]) - low)
-        splits.symbol[i] = uint32(entry - start)
-        if large:
-            if entry - start == ESCAPE:
-                splits.width[i] = bit_length(splits.n[i])
-            splits.extra[i] = _pop_raw(lanes, words, lane, splits.width[i])
-    lanes.turn += splits.count
-    for each in range(count):
-        _check(lanes, each)
+    count, last, turn, size = (
+        lanes.count,
+        uint64(lanes.count - 1),
+        uint64(lanes.turn),
+        min(splits.count, BATCH),
+    )
+    if splits.large:
+        # A round of the lanes takes its symbols and then its raw bits, so that no step waits on the last.
+        for first in range(0, size, count):
+            for i in range(uint64(first), uint64(min(first + count, size))):
+                start = uint64(splits.entry[i])
+                splits.symbol[i] = _pop_symbol(lanes, words, tables, (turn + i) & last, start, np.bool_(True))
+            for i in range(uint64(first), uint64(min(first + count, size))):
+                if splits.symbol[i] == ESCAPE:
+                    splits.width[i] = bit_length(splits.n[i])
+                splits.extra[i] = _pop_raw(lanes, words, (turn + i) & last, splits.width[i])
+    else:
+        for j in range(size):
+            lane, start = (turn + uint64(j)) & last, uint64(splits.entry[j])
+            splits.symbol[j] = _pop_symbol(lanes, words, tables, lane, start, np.bool_(False))
+    lanes.turn += size
+    for each_lane in range(count):
+        _check(lanes, each_lane)
 
 
 @inline
@@ -132,10 +194,12 @@ def exchange(lanes: Record, words: np.ndarray, value: int, width: int) -> int:
     """Write `value` to the first lane in `width` raw bits, or read it from there. Returns it."""
     lanes.raw_bits += width
     if lanes.writing:
-        _push_raw(lanes, words, uint64(0), value, width)
+        _put_pen(
+            lanes, int64(0), _push_raw(_take_pen(lanes, int64(0)), words, uint64(lanes.count), value, width)
+        )
         return value
     value = _pop_raw(lanes, words, uint64(0), width)
-    _check(lanes, 0)
+    _check(lanes, int64(0))
     return value
 
 
@@ -158,16 +222,14 @@ def signed(lanes: Record, words: np.ndarray, value: int, order: int) -> int:
 
 @inline
 def begin(lanes: Record, count: int, writing: bool) -> None:
-    """Start `count` lanes. For writing, `words` must hold zeros."""
     lanes.count, lanes.writing, lanes.turn, lanes.broken = count, writing, 0, False
     for lane in range(count):
-        lanes.range[lane] = ~uint64(0)
-        lanes.at[lane] = lane
+        _put_pen(lanes, lane, (~uint64(0), uint64(0), uint64(0), uint64(lane)))
 
 
 @step
 def seal(lanes: Record, words: np.ndarray, out: np.ndarray) -> int:
-    """End the lanes, put them end to end in `out` as big-endian bytes, and leave `words` zero again.
+    """End the lanes, and put them end to end in `out` as big-endian bytes.
 
     A lane ends with the fewest bytes that, followed by zeros, name a point in its range.
     """
@@ -175,13 +237,12 @@ def seal(lanes: Record, words: np.ndarray, out: np.ndarray) -> int:
     for lane in range(count):
         last = int64(lanes.at[lane]) // count
         spare = (bit_length(int64(lanes.range[lane] >> WORD)) - 1) // 8
-        words[last * count + lane] += uint64((1 << 8 * spare) - 1)
-        carry = (words[(last + 1) * count + lane] + LOW_WORD) >> WORD
-        words[(last + 1) * count + lane] = 0
+        point = lanes.point[lane]
+        words[last * count + lane] = lanes.carries[lane] << WORD | point >> WORD
+        carry = uint64((1 << 8 * spare) - 1) + uint64((point & LOW_WORD) != 0)
         for i in range(last, -1, -1):
-            at, byte = uint64(i * count + lane), uint64(done + 4 * i)
-            carry += words[at]
-            words[at] = 0
+            byte = uint64(done + 4 * i)
+            carry += words[uint64(i * count + lane)]
             for j in range(4):
                 out[byte + uint64(j)] = (carry >> uint64(24 - 8 * j)) & uint64(255)
             carry >>= WORD
@@ -203,6 +264,6 @@ def unseal(lanes: Record, words: np.ndarray, data: np.ndarray) -> None:
         target[whole] = target[whole + 1] = target[whole + 2] = 0
         for i in range(size % 4):
             target[whole] |= uint64(int64(source[4 * whole + i]) << (24 - 8 * i))
-        lanes.point[lane] = target[0] << WORD | target[1]
+        _look_ahead(lanes, uint64(lane), ~uint64(0), target[0] << WORD | target[1])
         lanes.at[lane], lanes.end[lane] = at + 2, at + (size + 3) // 4 + 1
         done, at = done + size, at + whole + 3

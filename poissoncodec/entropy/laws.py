@@ -6,12 +6,12 @@ it is a bin of k's distance from the mean, and the position in the bin follows i
 """
 
 import numpy as np
-from numpy import float32, float64, int32, int64
+from numpy import float32, float64, int32, int64, uint64
 
 from ..jit import Record, inline, records, step
 
 # Splits are handled in batches that fit the first-level cache. The odd size keeps rows off one cache set.
-BATCH = 528
+BATCH = 576
 SMALL = 64
 
 # Each tail mixes three laws whose variances are 1, 4 and 16 times CORE[tail] times the law's own.
@@ -29,21 +29,28 @@ ESCAPE = BINS  # The symbol for a k outside the bins. All of k follows in raw bi
 KEYS = FIRST_BELL + TAILS * TOSSES
 
 SPLITS = records(
-    count=int64,
-    tail=int64,
-    large=int64,  # whether any n reaches SMALL; `origin`, `width` and `extra` mean nothing otherwise
     n=(int64, BATCH),
     k=(int64, BATCH),
     lean=(float64, BATCH),
     dispersion=(float32, BATCH),
-    plain=(np.uint8, BATCH),  # these splits are binomial whatever the batch's tail
+    plain=(np.uint8, BATCH),  # which splits are binomial although the batch's tail is not 0
     key=(np.uint32, BATCH),
     origin=(int64, BATCH),  # the first k of the first bin
     width=(int64, BATCH),  # the number of raw bits
     extra=(int64, BATCH),  # the raw bits
     symbol=(np.uint32, BATCH),
     entry=(np.uint32, BATCH),  # the symbol's place in the tables
+    count=int64,
+    tail=int64,
+    large=int64,  # whether any n reaches SMALL; `origin`, `width` and `extra` mean nothing otherwise
+    even=int64,  # whether every split is a small binomial with no lean, so that its key is its n
 )
+
+
+@inline
+def each(batch: Record) -> range:
+    """A batch's places. The bound shows the compiler that its rows never overlap."""
+    return range(min(batch.count, BATCH))
 
 
 @inline
@@ -66,69 +73,91 @@ def bit_length(value: int) -> int:
     return length
 
 
+@inline
+def _step(lean: float, steps: int) -> int32:
+    """Steps crowd towards the ends, where a ratio must be known more exactly."""
+    slant = float32(1) - np.sqrt(float32(1) - abs(float32(lean)))
+    return min(int32(slant * float32(steps) + float32(0.5)), int32(steps - 1))
+
+
 @step
 def place(splits: Record) -> None:
     """Choose each split's table. Its leans must lie in [-1, 1]."""
-    core, first_row = CORE[splits.tail], FINE_STEPS + (splits.tail - 1) * DISPERSIONS * STEPS
-    union = 0
-    for i in range(splits.count):
-        # Steps crowd towards the ends, where a ratio must be known more exactly.
-        slant = float32(1) - np.sqrt(float32(1) - abs(float32(splits.lean[i])))
-        fine = min(int32(slant * float32(FINE_STEPS) + float32(0.5)), FINE_STEPS - 1)
-        coarse = min(int32(slant * float32(STEPS) + float32(0.5)), STEPS - 1)
-        law = min(max(rung(splits.dispersion[i] * core) + 4, 0), DISPERSIONS - 1)
-        row = fine if splits.plain[i] else first_row + law * STEPS + coarse
-        splits.key[i] = row * SMALL + (splits.n[i] & (SMALL - 1))
+    union = leaning = 0
+    for i in each(splits):
         union |= splits.n[i]
+        leaning |= splits.n[i] & -int64(splits.lean[i] != 0)
+        splits.key[i] = splits.n[i] & (SMALL - 1)
+    if splits.tail:
+        core, first_row = CORE[splits.tail], int32(FINE_STEPS + (splits.tail - 1) * DISPERSIONS * STEPS)
+        for i in each(splits):
+            law = min(max(int32(rung(splits.dispersion[i] * core) + 4), int32(0)), int32(DISPERSIONS - 1))
+            fine, coarse = _step(splits.lean[i], int64(FINE_STEPS)), _step(splits.lean[i], int64(STEPS))
+            splits.key[i] += (
+                int32(fine if splits.plain[i] else int32(first_row + law * STEPS + coarse)) * SMALL
+            )
+    elif leaning:
+        for i in each(splits):
+            splits.key[i] += _step(splits.lean[i], int64(FINE_STEPS)) * SMALL
     splits.large = union >= SMALL
+    splits.even = not (splits.tail or leaning or splits.large)
     if splits.large:
         _place_large(splits)
+
+
+@inline
+def _power_of_two(exponent: int) -> float:
+    return int64((1023 + exponent) << 52).view(float64)
 
 
 @inline
 def _place_large(splits: Record) -> None:
     """Bins are 2^width wide, and the bell has (2 sigma / 2^width)^2 tosses, which is below 256."""
     core, tail = CORE[splits.tail], splits.tail
-    for i in range(splits.count):
-        n, lean, plain = float64(splits.n[i]), abs(splits.lean[i]), splits.plain[i]
+    for i in each(splits):
+        n, lean, key = float64(splits.n[i]), abs(splits.lean[i]), int64(splits.key[i])
+        plain = (splits.plain[i] != 0) | (tail == 0)
         dispersion = float64(splits.dispersion[i] * core)
-        dispersion = 1.0 if plain else min(dispersion if dispersion > 0.5 else 0.5, n)
-        spread = min(dispersion * n * (1 - lean * lean), 2.0**110)
+        dispersion = dispersion if dispersion > 0.5 else 0.5
+        dispersion = dispersion if dispersion < n else n
+        spread = (1.0 if plain else dispersion) * n * (1 - lean * lean)
+        spread = spread if spread < 2.0**110 else 2.0**110
         width = max((float64(spread).view(int64) >> 52) - 1023 - 6, 0) >> 1
-        spread *= int64((1023 - 2 * width) << 52).view(float64)
+        spread *= _power_of_two(-2 * width)
         mean = n * (1 - lean) * 0.5
         # With bins of one, the parity of the tosses puts the bell's middle within a quarter of the mean.
         odd = int64(2 * mean + 0.5) & 1
-        tosses = int64(spread + 0.5) if width else 2 * int64((spread - odd) * 0.5 + 0.5) + odd
-        below = (BINS + 1 + (tosses & 1)) * 0.5 * float64(1 << width)
-        large = splits.n[i] >= SMALL
-        splits.origin[i] = int64(np.floor(mean + 1 - below)) if large else 0
-        splits.width[i] = width if large else 0
-        splits.key[i] = FIRST_BELL + (0 if plain else tail) * TOSSES + tosses if large else splits.key[i]
+        nearest, matched = int64(spread + 0.5), 2 * int64((spread - odd) * 0.5 + 0.5) + odd
+        tosses = nearest if width else matched
+        origin = int64(np.floor(mean + 1 - (BINS + 1 + (tosses & 1)) * 0.5 * _power_of_two(width)))
+        large = -int64(splits.n[i] >= SMALL)  # all ones, or none
+        splits.origin[i], splits.width[i] = origin & large, width & large
+        splits.key[i] = (FIRST_BELL + (0 if plain else tail) * TOSSES + tosses) & large | key & ~large
 
 
 @inline
 def _mirror(splits: Record, i: int, k: int) -> int:
     """Tables lean towards small k, so a split that leans the other way is coded by its other part."""
-    return splits.n[i] - k if splits.lean[i] > 0 else k
+    other = splits.n[i] - k
+    return other if splits.lean[i] > 0 else k
 
 
 @step
 def to_symbols(splits: Record) -> None:
     """From k to symbol and raw bits."""
     if not splits.large:
-        for i in range(splits.count):
+        for i in each(splits):
             splits.symbol[i] = _mirror(splits, i, splits.k[i])
         return
-    highest = 0
-    for i in range(splits.count):
+    union = 0
+    for i in each(splits):
         offset, width = _mirror(splits, i, splits.k[i]) - splits.origin[i], splits.width[i]
-        symbol = ESCAPE if offset < 0 else min(offset >> width, ESCAPE)
+        symbol = int64(min(uint64(offset >> width), uint64(ESCAPE)))
         splits.symbol[i] = symbol
         splits.extra[i] = offset & ((1 << width) - 1)
-        highest = max(highest, symbol)
-    if highest == ESCAPE:
-        for i in range(splits.count):
+        union |= symbol
+    if union & ESCAPE:
+        for i in each(splits):
             if splits.symbol[i] == ESCAPE:
                 splits.width[i] = bit_length(splits.n[i])
                 splits.extra[i] = _mirror(splits, i, splits.k[i])
@@ -136,16 +165,16 @@ def to_symbols(splits: Record) -> None:
 
 @step
 def from_symbols(splits: Record) -> bool:
-    """From symbol and raw bits to k. Returns whether every k is possible; others are clipped."""
-    possible = True
-    for i in range(splits.count):
+    """From symbol and raw bits to k. Returns whether every k is possible."""
+    union = 0
+    for i in each(splits):
         k = int64(splits.symbol[i])
         if splits.large:
-            k = splits.extra[i] + (0 if k == ESCAPE else splits.origin[i] + (k << splits.width[i]))
-        clipped = min(max(k, 0), splits.n[i])
-        possible &= k == clipped
-        splits.k[i] = _mirror(splits, i, clipped)
-    return possible
+            binned = splits.origin[i] + (k << splits.width[i])
+            k = splits.extra[i] + (0 if k == ESCAPE else binned)
+        union |= k | (splits.n[i] - k)
+        splits.k[i] = _mirror(splits, i, k)
+    return union >= 0
 
 
 @inline

@@ -4,26 +4,30 @@ import math
 import threading
 
 import numpy as np
-from numpy import float32, float64, int64, uint32
+from numpy import float64, int64, uint32
 
-from ..jit import Record, records, step
-from .laws import BINS, FIRST_BELL, KEYS, MIXTURES, SMALL, TAILS, TOSSES, bell, urn
+from ..jit import Record, inline, records, step
+from .laws import BINS, FIRST_BELL, KEYS, MIXTURES, SMALL, TAILS, TOSSES, bell, each, urn
 
 PRECISION = 24
+BIT = 2048  # one bit, in the units in which the encoder counts costs
 # The decoder starts its search from a guess, looked up by the top bits of the quantile.
 GUESS_BITS = 7
 LEAST_ROOM = 1 << GUESS_BITS >> 2  # Guesses take four bytes for each entry.
 ENTRIES = 1 + FIRST_BELL // SMALL * sum(max(n + 2, LEAST_ROOM) for n in range(SMALL))
-ENTRIES += TAILS * TOSSES * (BINS + 2)
+# The commonest tables come first, at equal distances, so that they are found without a look-up.
+EVEN_ROOM = SMALL + 1
+ENTRIES += TAILS * TOSSES * (BINS + 2) + SMALL * EVEN_ROOM
 
 # There is room for every table, but memory is touched only as they are built.
 TABLES = records(
     used=int64,
+    even_built=int64,
     chance=(float64, BINS + 1),
     weight=(float64, SMALL),
     start=(uint32, KEYS),  # a table's first entry, or 0
     cumulative=(uint32, ENTRIES),
-    bits=(float32, ENTRIES),
+    cost=(np.uint16, ENTRIES),
     guess=(np.uint8, 4 * ENTRIES),
 )
 
@@ -84,23 +88,35 @@ def build(tables: Record, key: int) -> int:
         left -= int64(tables.chance[symbol] * spare)
         mode = symbol if tables.chance[symbol] > tables.chance[mode] else mode
 
-    start, high, bucket = tables.used + 1, 0, 0
+    start, high, bucket = 1 + (key * EVEN_ROOM if key < SMALL else SMALL * EVEN_ROOM + tables.used), 0, 0
     for symbol in range(size):
         frequency = 1 + int64(tables.chance[symbol] * spare) + (left if symbol == mode else 0)
         high += frequency
         tables.cumulative[start + symbol + 1] = high
-        tables.bits[start + symbol] = PRECISION - math.log2(frequency)
+        tables.cost[start + symbol] = int64((PRECISION - math.log2(frequency)) * BIT + 0.5)
         while bucket << (PRECISION - GUESS_BITS) < high:
             tables.guess[4 * start + bucket] = symbol
             bucket += 1
-    tables.used += max(size + 1, LEAST_ROOM)
+    tables.used += 0 if key < SMALL else max(size + 1, LEAST_ROOM)
     tables.start[key] = start
     return start
+
+
+@inline
+def first_entry(tables: Record, key: uint32) -> uint32:
+    start = tables.start[key]
+    return start if start else uint32(build(tables, int64(key)))
 
 
 @step
 def look_up(tables: Record, splits: Record) -> None:
     """Point each split's entry at the start of its table."""
-    for i in range(splits.count):
-        start = tables.start[splits.key[i]]
-        splits.entry[i] = start if start else uint32(build(tables, int64(splits.key[i])))
+    if splits.even:
+        for key in range(0 if tables.even_built else SMALL):
+            first_entry(tables, uint32(key))
+        tables.even_built = True
+        for i in each(splits):
+            splits.entry[i] = 1 + splits.key[i] * EVEN_ROOM
+    else:
+        for i in each(splits):
+            splits.entry[i] = first_entry(tables, splits.key[i])

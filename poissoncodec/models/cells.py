@@ -30,7 +30,7 @@ def cells_of(
         view.flags.writeable = False
         return view
 
-    narrow = counts is not None and counts.dtype == np.uint16
+    narrow = counts is not None and counts.itemsize <= 2
     return Cells(
         flat(counts if narrow else None, np.uint16),
         flat(None if narrow else counts, np.int64),

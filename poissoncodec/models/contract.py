@@ -69,7 +69,7 @@ class Books:
 class Model(Protocol):
     """The functions of a model's module.
 
-    `counts` is C-contiguous uint16 or int64, with at least one axis and one cell, and zero at marks.
+    `counts` is C-contiguous uint8, uint16 or int64, with at least one axis and one cell, and zero at marks.
     `live` is a C-contiguous bool array of the same shape, False at marks, or None without marks. With
     fewer than two pieces, `live` may be None although the tile has marks. A tile whose total is zero
     has no pieces. Malformed pieces raise CorruptError.

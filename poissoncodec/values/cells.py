@@ -37,7 +37,7 @@ class Values(NamedTuple):
         if self.divisor > 1:
             counts = (counts.astype(np.int64) if counts.dtype.kind == "f" else counts) // self.divisor
         if narrow or counts.max() <= _UINT16_MAX:
-            counts = counts.astype(np.uint16, copy=False)
+            counts = counts if counts.dtype == np.uint8 else counts.astype(np.uint16, copy=False)
         elif counts.dtype == np.uint64:
             counts = counts.view(np.int64)
         else:

@@ -46,9 +46,9 @@ def _enter(trace: np.ndarray, kind: int, books: Books) -> None:
     books.floor += float((theory[rare] - floored)[~escaped[rare]].sum())
     books.floor += float((theory[escaped] - width[escaped] - PRECISION).sum())
     books.theory[_LINES[kind]] += float(theory.sum())
-    books.tabled[_LINES[kind]] += float(
-        workspace.tables["bits"][0, trace["entry"]].sum(dtype=float) + width.sum()
-    )
+    cumulative = workspace.tables["cumulative"][0]
+    frequencies = cumulative[trace["entry"] + 1] - cumulative[trace["entry"]]
+    books.tabled[_LINES[kind]] += float((PRECISION + width - np.log2(frequencies)).sum())
 
 
 def audit(

@@ -7,6 +7,7 @@ d^2 / n - 1, and of 1. A quick fade follows correlated neighbours, and a slow on
 import numpy as np
 from numpy import float32, float64, int64, uint32
 
+from ...entropy.laws import each
 from ...jit import Record, inline, step
 from .levels import SLOTS, quotient
 from .rule import FIRST_ECHO, ONE, ZERO
@@ -60,7 +61,7 @@ def listen(level: Record, memory: np.ndarray, nodes: Record, splits: Record, kno
             stride, fade, sums = lines(level, echo), FADES[echo % len(FADES)], memory[echo]
             slot, per_stride = FIRST_ECHO + 2 * echo, 1 / stride
             leans, dispersions = nodes.feature[slot], nodes.feature[slot + 1]
-            for i in range(nodes.count):
+            for i in each(nodes):
                 line = uint32(nodes.index[i] - quotient(nodes.index[i], per_stride) * uint32(stride))
                 n = float32(splits.n[i])
                 leans[i] = sums[line, 0] / (sums[line, 1] + (n + ONE if fade < 0.9 else float32(16)))

@@ -19,7 +19,8 @@ from .writer import write_pieces
 
 FIRST_BLOCKS = 256  # what the first piece of a one-tile file shows
 FLAG_LEVELS = 4  # The smallest block with a flag has 2^4 cells.
-LANE_BYTES = 2048  # A lane costs about three bytes, so each must carry this many.
+# A lane costs about three bytes, so a file has a few, and one more for each LANE_BYTES.
+FREE_STREAMS, LANE_BYTES = 4, 2010
 PARSE_WORTH = 0.0005  # the share of its bits that the default effort gives for a finer parse
 QUICK_BATCHES = 16  # the largest sample at the default effort
 
@@ -58,16 +59,24 @@ def encode_whole(counts: np.ndarray, live: np.ndarray | None, best: bool) -> tup
     halvings = tuple((length - 1).bit_length() for length in counts.shape)
     store, levels, tile = _sum(counts, _any_order(counts.shape, halvings), True, best)
     first = int(levels["nodes"].searchsorted(FIRST_BLOCKS))
-    return tile.order, _code(store, levels, live, first, best, True)
+    return tile.order, _code(store, levels, live, first, best, True, FREE_STREAMS)
 
 
 def encode(counts: np.ndarray, live: np.ndarray | None, tile: Field, first: int, best: bool) -> Coded:
     store, levels, _ = _sum(counts, tile, False, best)
-    return _code(store, levels, live, outline(tile).kept_levels(first), best, tile.unit is None)
+    return _code(
+        store, levels, live, outline(tile).kept_levels(first), best, tile.unit is None, -FREE_STREAMS
+    )
 
 
 def _code(
-    store: Store, levels: np.ndarray, live: np.ndarray | None, first: int, best: bool, of_cells: bool
+    store: Store,
+    levels: np.ndarray,
+    live: np.ndarray | None,
+    first: int,
+    best: bool,
+    of_cells: bool,
+    spare: int,
 ) -> Coded:
     total, depth = int(values(store, levels[0])[0]), len(levels) - 1
     if total == 0 or depth == 0:
@@ -88,7 +97,7 @@ def _code(
     ledger = _ledger(most_splits(levels, total), 1 + sum(nodes[: max(floor + 1, 0)]))
     fill(store, levels, space.tables, space.memory, sample, splits, ledger, floor)
     prune(levels, ledger, floor, 0.0 if best else PARSE_WORTH)
-    return Coded(total, _write(levels, ledger, first, ceiling, live is not None, 1 if best else MOST_LANES))
+    return Coded(total, _write(levels, ledger, first, ceiling, live is not None, -np.inf if best else spare))
 
 
 def _ledger(splits: int, flags: int) -> Ledger:
@@ -98,29 +107,47 @@ def _ledger(splits: int, flags: int) -> Ledger:
         array("extras", 2 * splits, np.int64).reshape(2, -1),
         array("anchors", splits, np.uint32),
         array("parents", splits, np.uint32),
-        array("gains", 2 * flags, np.float32).reshape(2, -1),
+        array("gains", 2 * flags, np.int64).reshape(2, -1),
         array("flags", flags, np.uint8),
     )
 
 
+def _lane_counts(sizes: list[float], spare: float) -> list[int]:
+    """Give the last pieces lanes while they decode faster for them, and the file can afford them."""
+    spare, counts = spare + sum(sizes) / LANE_BYTES - len(sizes), [1] * len(sizes)
+    for wanted in (2, 4, MOST_LANES):
+        for piece in range(len(sizes) - 1, 0, -1):
+            if spare >= wanted // 2 == counts[piece] and sizes[piece] >= wanted * wanted * 128:
+                spare, counts[piece] = spare - wanted // 2, wanted
+    return counts
+
+
 def _write(
-    levels: np.ndarray, ledger: Ledger, first: int, ceiling: int, masked: bool, most_lanes: int
+    levels: np.ndarray, ledger: Ledger, first: int, ceiling: int, masked: bool, spare: float
 ) -> list[bytes]:
     sizes = (levels["bits"][:-1] / 8).tolist()
     ends = cuts(sizes, first)
     if (masked or ceiling) and ends[0] != first:
         ends.insert(0, first)  # The live cells count from the second piece on.
-    table = np.zeros((len(ends), 2 + MOST_LANES), np.int64)
     starts = [0, *ends[:-1]]
-    for row, start, end in zip(table, starts, ends, strict=True):
-        lanes = min(int(sum(sizes[start:end])) // LANE_BYTES, most_lanes) if start else 1
-        row[0], row[1] = end, 1 << (lanes >> 1).bit_length()
+    counts = _lane_counts([sum(sizes[start:end]) for start, end in zip(starts, ends, strict=True)], spare)
+    table = np.zeros((len(ends), 2 + MOST_LANES), np.int64)
+    table[:, 0], table[:, 1] = ends, counts
     # Lanes are interleaved in `words`, and a level's rule goes to one of them.
     room = (WORDS_A_SPLIT + 1) * len(ledger.anchors) + MOST_LANES * (PROFILE + 64) * len(levels)
     space = workspace
     words, out = space.array("slots", room, np.uint64), space.array("out", 4 * room, np.uint8)
     write_pieces(
-        levels, ledger, space.tables, space.lanes, space.batch_splits, words, first_sizes(), table, out
+        levels,
+        ledger,
+        space.tables,
+        space.lanes,
+        space.batches,
+        space.batch_splits,
+        words,
+        first_sizes(),
+        table,
+        out,
     )
     pieces, at = [], 0
     for start, (end, lanes, *lane_sizes) in zip(starts, table.tolist(), strict=True):

@@ -5,10 +5,12 @@ import math
 import numpy as np
 from numpy import float32, int64
 
+from ...entropy.laws import each
 from ...jit import Record, glue, step
 from .echoes import imbalance
-from .levels import Store, collect
+from .levels import Store
 from .nodes import load, observe
+from .nonzero import collect
 
 
 @step
@@ -19,11 +21,11 @@ def correlation(level: Record, sample: np.ndarray, sample_splits: np.ndarray, su
     squares = count = 0.0
     for batch in range(len(sample)):
         nodes, splits = sample[batch], sample_splits[batch]
-        for i in range(nodes.count):
+        for i in each(nodes):
             n = float32(splits.n[i])
             residual = float32(2 * splits.k[i] - splits.n[i]) - n * float32(splits.lean[i])
             nodes.near[0, i] = residual / np.sqrt(max(n * splits.dispersion[i], float32(1)))
-        for i in range(nodes.count):
+        for i in each(nodes):
             residual = min(max(nodes.near[0, i], -3.0), 3.0)
             sums[0, nodes.position[i]] += residual
             sums[1, nodes.position[i]] += 1
@@ -58,11 +60,11 @@ def measure(
         at = collect(store, level, at, level.nodes, nodes)
         load(store, level, child, nodes, splits)
         observe(store, child, nodes, splits)
-        for i in range(nodes.count):
+        for i in each(nodes):
             weight = float32(1) / max(float32(1), float32(splits.n[i]) * damping)
             nodes.near[0, i] = weight * imbalance(nodes, splits, i)
             nodes.near[1, i] = weight * float32(splits.n[i])
-        for i in range(nodes.count):
+        for i in each(nodes):
             sums[0, nodes.position[i]] += nodes.near[0, i]
             sums[1, nodes.position[i]] += nodes.near[1, i]
     excess = total = 0.0

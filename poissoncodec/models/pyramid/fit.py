@@ -5,13 +5,14 @@ import math
 import numpy as np
 from numpy import float32, int64, uint32
 
-from ...entropy.laws import BATCH, TAILS
+from ...entropy.laws import BATCH, TAILS, each
 from ...jit import Record, glue, inline, kernel
 from . import factors
 from .echoes import ECHOES, FADES, imbalance, lines, listen, silence
-from .levels import PROFILE, SLOTS, Store, collect
+from .levels import PROFILE, SLOTS, Store
 from .nodes import load, observe
-from .pricing import price
+from .nonzero import collect
+from .pricing import find_codes, price
 from .rule import FACTOR, FAR, FIRST_ECHO, ONE, ROUGH, RUNG_ONE, ZERO, describe, set_weight
 from .sample import draw, size
 from .weights import estimate
@@ -60,11 +61,11 @@ def _probe_above(
     """ECHO_ABOVE's feature without the pass over the level. It is exact where the node above holds a count."""
     stride = uint32(lines(level, ECHO_ABOVE))
     spare.count = nodes.count
-    for i in range(nodes.count):
+    for i in each(nodes):
         spare.index[i] = nodes.index[i] - stride if nodes.index[i] >= stride else nodes.index[i]
     load(store, level, child, spare, above)
     observe(store, child, spare, above)
-    for i in range(nodes.count):
+    for i in each(nodes):
         lean = imbalance(spare, above, i) / (float32(above.n[i] + nodes.whole[i]) + ONE)
         nodes.feature[ABOVE, i] = lean if nodes.index[i] >= stride else ZERO
 
@@ -87,7 +88,8 @@ def _choose_tail(level: Record, tables: Record, sample: np.ndarray, sample_split
         bits = 0.0
         for batch in range(len(sample)):
             sample_splits[batch].tail = tail
-            bits += price(tables, sample_splits[batch], sample[batch].total[0])
+            find_codes(tables, sample_splits[batch], sample[batch].other[:])
+            bits += price(tables, sample_splits[batch], sample[batch].cost[0])
         if bits >= least:
             break
         least, level.tail = bits, tail
@@ -135,8 +137,9 @@ def fit_rules(
             describe(store, level, nodes, splits, best)
             if probe:
                 _probe_above(store, level, child, nodes, spare, spare_splits)
-            plain_bits += price(tables, splits, nodes.total[0])
-            for i in range(nodes.count):
+            find_codes(tables, splits, nodes.other[:])
+            plain_bits += price(tables, splits, nodes.cost[0])
+            for i in each(nodes):
                 splits.plain[i] = False
 
         profile_bits, admitted = 0.0, 0
@@ -152,7 +155,7 @@ def fit_rules(
             )
             fit.prices[FACTOR] = (weight_bits + profile_bits) / NAT
             for nodes in sample:
-                for i in range(nodes.count):
+                for i in each(nodes):
                     nodes.feature[FACTOR, i] = level.profile[nodes.position[i]]
 
         bits = _choose_tail(level, tables, sample, sample_splits) if admitted else np.inf

@@ -3,18 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import int64, uint32
+from numpy import int64
 
-from ...entropy.tables import PRECISION
-from ...jit import Record, inline, kernel
+from ...entropy.laws import each
+from ...jit import Record, glue, kernel
 from .echoes import listen, silence
-from .levels import Store, collect
+from .levels import Store
 from .nodes import find_anchors, load, observe
-from .pricing import price
+from .nonzero import collect
+from .pricing import find_codes, price
 from .rule import FAR, describe, predict
 
 PLAIN, RULED = 0, 1
-ENTRY_MASK = (1 << PRECISION) - 1
 
 
 class Ledger(NamedTuple):
@@ -24,19 +24,17 @@ class Ledger(NamedTuple):
     extras: np.ndarray  # [PLAIN or RULED]: the raw bits
     anchors: np.ndarray  # the flag that the split lies under
     parents: np.ndarray  # at a level with flags: the flag above
-    gains: np.ndarray  # [0]: the bits that the rules save between a flag and those below it
+    gains: np.ndarray  # [0]: the cost that the rules save between a flag and those below it
     flags: np.ndarray  # whether the block is homogeneous; cell 0 stands for "no flag"
 
 
-@inline
-def _note(codes: np.ndarray, extras: np.ndarray, splits: Record) -> None:
+@glue
+def _note(tables: Record, splits: Record, ledger: Ledger, row: int, column: int) -> None:
+    find_codes(tables, splits, ledger.codes[row, column:])
     if splits.large:
-        for i in range(splits.count):
-            codes[i] = splits.entry[i] | uint32(splits.width[i] << PRECISION)
+        extras = ledger.extras[row, column:]
+        for i in each(splits):
             extras[i] = splits.extra[i]
-    else:
-        for i in range(splits.count):
-            codes[i] = splits.entry[i]
 
 
 @kernel
@@ -56,7 +54,7 @@ def fill(
     ledger.flags[0] = False
     for depth in range(len(levels) - 1):
         level, child, parent = levels[depth], levels[depth + 1], above
-        level.first, level.large, level.flag_start, level.bits = column, False, 0, 0.0
+        level.first, level.flag_start, level.bits = column, 0, 0.0
         if depth <= floor and (floor - depth) % 2 == 0:
             level.flag_start, above = cells, depth
             for cell in range(cells, cells + level.nodes):
@@ -67,35 +65,33 @@ def fill(
         while at < level.nodes:
             nodes.count = 0
             at = collect(store, level, at, level.nodes, nodes)
-            count, plain_bits, ruled_bits = nodes.count, nodes.near[0], nodes.near[1]
             load(store, level, child, nodes, splits)
             observe(store, child, nodes, splits)
-            if level.tail:
-                describe(store, level, nodes, splits, level.rungs[FAR] != 0)
-                listen(level, memory, nodes, splits, np.bool_(True))
-            bits = price(tables, splits, plain_bits)
-            _note(ledger.codes[PLAIN, column:], ledger.extras[PLAIN, column:], splits)
-            level.large |= splits.large
-            if level.tail:
-                for i in range(count):
-                    splits.plain[i] = False
-                predict(level, nodes, splits)
-                bits = price(tables, splits, ruled_bits)
-                _note(ledger.codes[RULED, column:], ledger.extras[RULED, column:], splits)
+            bits = 0.0
+            for row in range(1 + (level.tail != 0)):
+                if row == RULED:
+                    describe(store, level, nodes, splits, level.rungs[FAR] != 0)
+                    listen(level, memory, nodes, splits, np.bool_(True))
+                    for i in each(nodes):
+                        splits.plain[i] = False
+                    predict(level, nodes, splits)
+                if row == RULED or above >= 0 or not level.tail:
+                    _note(tables, splits, ledger, row, column)
+                    bits = price(tables, splits, nodes.cost[row])
             level.bits += bits
 
             if level.flag_start:
                 if parent >= 0:
                     find_anchors(level, levels[parent], nodes)
                 parents = ledger.parents[column:]
-                for i in range(count):
+                for i in each(nodes):
                     parents[i] = nodes.anchor[i] if parent >= 0 else 0
             if above >= 0 and (level.tail or level.flag_start):
                 find_anchors(level, levels[above], nodes)
                 anchors, gains = ledger.anchors[column:], ledger.gains[0]
-                for i in range(count):
+                for i in each(nodes):
                     anchors[i] = nodes.anchor[i]
-                for i in range(count if level.tail else 0):
-                    gains[nodes.anchor[i]] += plain_bits[i] - ruled_bits[i]
-            column += count
+                for i in range(nodes.count if level.tail else 0):
+                    gains[nodes.anchor[i]] += nodes.cost[PLAIN, i] - nodes.cost[RULED, i]
+            column += nodes.count
         level.listed = column - level.first

@@ -7,9 +7,8 @@ has the shape (outer, length, inner).
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32, float64, int64, uint32, uint64
+from numpy import float32, float64, int64, uint32
 
-from ...entropy.laws import BATCH
 from ...jit import Record, inline, kernel, records, step
 
 AXES = 32  # A tile has fewer than 2^31 cells, and axes of length 1 are left out.
@@ -44,7 +43,6 @@ LEVEL = records(
     # The encoder's notes.
     first=int64,
     listed=int64,
-    large=int64,
     bits=float64,
 )
 
@@ -57,6 +55,8 @@ class Store(NamedTuple):
 
     narrow: np.ndarray
     wide: np.ndarray
+    offsets: np.ndarray  # scratch for `collect`, of uint16
+    fours: np.ndarray  # the same memory: element i is the four offsets from i on
 
 
 @step
@@ -145,40 +145,6 @@ def expose(store: Store, levels: np.ndarray, first: int, ceiling: int) -> None:
     for depth in range(len(levels) - 2, first - 1, -1):
         add_up(store, levels[depth], levels[depth + 1], int64(LIVE))
         levels[depth].exposed, levels[depth].ceiling = True, ceiling
-
-
-GROUP = 32
-
-
-@inline
-def _collect(sums: np.ndarray, at: int, stop: int, index: np.ndarray, count: uint64) -> tuple[int, int]:
-    while at < stop and count <= BATCH - GROUP:
-        group, size = sums[at:], min(GROUP, stop - at)
-        if size == GROUP:
-            filled = uint32(0)
-            for i in range(GROUP):
-                filled = uint32(filled | uint32(uint32(group[i] != 0) << uint32(i)))
-            if filled:
-                for i in range(GROUP):
-                    index[count] = at + i
-                    count += uint64(group[i] != 0)
-        else:
-            for i in range(size):
-                index[count] = at + i
-                count += uint64(group[i] != 0)
-        at += size
-    return at, int64(count)
-
-
-@step
-def collect(store: Store, level: Record, at: int, stop: int, nodes: Record) -> int:
-    """Add the non-zero nodes from `at` to the batch, until it is full. Returns where that was."""
-    start, count = level.start[COUNTS], uint64(nodes.count)
-    if level.wide[COUNTS]:
-        at, nodes.count = _collect(store.wide[start:], at, stop, nodes.index, count)
-    else:
-        at, nodes.count = _collect(store.narrow[start:], at, stop, nodes.index, count)
-    return at
 
 
 @step

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy import float32, float64, int64, uint32
 
-from ...entropy.laws import BATCH
+from ...entropy.laws import BATCH, each
 from ...jit import Record, inline, records, step
 from .levels import COUNTS, LIVE, SLOTS, Store, gather, quotient
+from .nonzero import GROUP, WINDOW
 
 NODES = records(
-    count=int64,
     index=(uint32, BATCH),
     position=(uint32, BATCH),  # along the axis that is split
     left=(uint32, BATCH),  # the children's indices; equal where there is no right child
@@ -26,6 +26,10 @@ NODES = records(
     near=(float32, (2, BATCH)),
     feature=(float32, (SLOTS, BATCH)),
     total=(float32, (2, BATCH)),
+    cost=(np.int32, (2, BATCH)),
+    filled=(np.uint64, WINDOW // 8),
+    masks=(np.uint64, WINDOW // GROUP),
+    count=int64,
 )
 
 
@@ -38,22 +42,22 @@ def load(store: Store, level: Record, child: Record, nodes: Record, splits: Reco
     """
     inner, length, last_lean = uint32(level.inner), uint32(level.length), level.last_lean
     per_inner, per_length, odd = 1 / level.inner, 1 / level.length, uint32(child.extent[level.axis] % 2)
-    count = splits.count = nodes.count
-    gather(store, level, int64(COUNTS), nodes.index, count, nodes.whole)
-    for i in range(count):
-        row = quotient(nodes.index[i], per_inner)
+    splits.count = nodes.count
+    gather(store, level, int64(COUNTS), nodes.index, nodes.count, nodes.whole)
+    for i in each(nodes):
+        index, whole = nodes.index[i], nodes.whole[i]
+        row = quotient(index, per_inner)
         slab = quotient(row, per_length)
-        position = uint32(row - slab * length)
+        position, left = uint32(row - slab * length), uint32(index + (row - slab * odd) * inner)
         last = position == uint32(length - uint32(1))
         lone = last & (odd != 0)
-        nodes.position[i] = position
-        nodes.left[i] = nodes.index[i] + (row - slab * odd) * inner
-        nodes.right[i] = nodes.left[i] + (uint32(0) if lone else inner)
-        nodes.base[i] = nodes.whole[i] if lone else 0
-        nodes.holes[i] = False
-        splits.n[i] = 0 if lone else nodes.whole[i]
+        nodes.position[i], nodes.left[i], nodes.right[i] = (
+            position,
+            left,
+            left + (uint32(0) if lone else inner),
+        )
+        nodes.base[i], splits.n[i] = whole if lone else 0, 0 if lone else whole
         splits.lean[i] = nodes.even_lean[i] = last_lean if last else 0.0
-        splits.plain[i] = True
     splits.tail = 0
     if level.exposed:
         _expose(store, level, child, nodes, splits)
@@ -64,7 +68,7 @@ def _expose(store: Store, level: Record, child: Record, nodes: Record, splits: R
     gather(store, level, int64(LIVE), nodes.index, nodes.count, nodes.live)
     gather(store, child, int64(LIVE), nodes.left, nodes.count, nodes.fetched)
     ceiling = level.ceiling
-    for i in range(nodes.count):
+    for i in each(nodes):
         whole, live, left = nodes.whole[i], nodes.live[i], nodes.fetched[i]
         lacking = ceiling * live - whole
         holes = (lacking >= 0) & (lacking < whole)
@@ -78,23 +82,25 @@ def _expose(store: Store, level: Record, child: Record, nodes: Record, splits: R
 def observe(store: Store, child: Record, nodes: Record, splits: Record) -> None:
     """The encoder's k."""
     gather(store, child, int64(COUNTS), nodes.left, nodes.count, splits.k)
-    for i in range(nodes.count):
+    for i in each(nodes):
         splits.k[i] = abs(splits.k[i] - nodes.base[i])
 
 
 @inline
 def _settle(sums: np.ndarray, nodes: Record) -> None:
-    for i in range(nodes.count):
-        sums[nodes.right[i]] = nodes.whole[i] - nodes.fetched[i]
-        sums[nodes.left[i]] = nodes.fetched[i]
+    for i in each(nodes):
+        left = nodes.fetched[i]
+        sums[nodes.right[i]] = nodes.whole[i] - left
+        sums[nodes.left[i]] = left
 
 
 @step
-def settle(store: Store, child: Record, nodes: Record, splits: Record) -> int:
+def settle(store: Store, level: Record, child: Record, nodes: Record, splits: Record) -> int:
     """Store the children that the decoder's k gives. Returns their OR, which is negative if they are impossible."""
     union = 0
-    for i in range(nodes.count):
-        left = nodes.base[i] - splits.k[i] if nodes.holes[i] else nodes.base[i] + splits.k[i]
+    for i in each(nodes):
+        base, k = nodes.base[i], splits.k[i]
+        left = base - k if level.exposed and nodes.holes[i] else base + k
         union |= left | (nodes.whole[i] - left)
         nodes.fetched[i] = left
     if child.wide[COUNTS]:
@@ -107,14 +113,14 @@ def settle(store: Store, child: Record, nodes: Record, splits: Record) -> int:
 @step
 def find_anchors(level: Record, above: Record, nodes: Record) -> None:
     """The place of the flag of each node's block in level `above`, which may be the level itself."""
-    count, start, stride = nodes.count, uint32(above.flag_start), uint32(1)
-    for i in range(count):
+    start, stride = uint32(above.flag_start), uint32(1)
+    for i in each(nodes):
         nodes.anchor[i], nodes.other[i] = start, nodes.index[i]
     for axis in range(level.axes - 1, -1, -1):
         extent, per_extent = uint32(level.extent[axis]), 1 / level.extent[axis]
         shift = uint32((above.halvings[axis] - level.halvings[axis]) & 31)
-        for i in range(count):
-            rest = quotient(nodes.other[i], per_extent)
+        for i in each(nodes):
+            rest = quotient(nodes.other[i], per_extent) if axis else uint32(0)
             nodes.anchor[i] += uint32(uint32(nodes.other[i] - rest * extent) >> shift) * stride
             nodes.other[i] = rest
         stride = uint32(stride * above.extent[axis])

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy import float32, int32, int64, uint32
 
+from ...entropy.laws import each
 from ...jit import Record, glue, inline, kernel, summing
 from .levels import COUNTS, ORDER, Store, add_up, coarsen, finest, gather, quotient
 from .sample import GOLDEN, draw
@@ -28,13 +29,13 @@ def _unlikeness(store: Store, level: Record, axis: int, sample: np.ndarray) -> f
         stride *= level.extent[later]
     score, pairs, per_stride, per_extent = float32(0), float32(0), 1 / stride, 1 / extent
     for nodes in sample:
-        for i in range(nodes.count):
+        for i in each(nodes):
             row = quotient(nodes.index[i], per_stride)
             position = uint32(row - quotient(row, per_extent) * extent)
             after = uint32(stride) if position + 1 < extent else uint32(0)
             nodes.other[i] = nodes.index[i] - uint32(stride) if position & 1 else nodes.index[i] + after
         gather(store, level, int64(COUNTS), nodes.other, nodes.count, nodes.fetched)
-        for i in range(nodes.count):
+        for i in each(nodes):
             here, there = float32(nodes.whole[i]), float32(nodes.fetched[i])
             # A pair with two counts is twice as likely to be in the sample.
             weight = float32(nodes.other[i] != nodes.index[i]) * (float32(0.5) if there else float32(1))

@@ -1,31 +1,35 @@
 """What a batch of splits costs under the laws that it holds."""
 
 import numpy as np
-from numpy import float32
+from numpy import int32, int64, uint32
 
-from ...entropy.laws import place, to_symbols
-from ...entropy.tables import look_up
-from ...jit import Record, step, summing
-
-
-@summing
-def total(values: np.ndarray, count: int) -> float32:
-    whole = float32(0)
-    for i in range(count):
-        whole += values[i]
-    return whole
+from ...entropy.laws import each, place, to_symbols
+from ...entropy.tables import BIT, PRECISION, look_up
+from ...jit import Record, step
 
 
 @step
-def price(tables: Record, splits: Record, bits: np.ndarray) -> float32:
-    """Find each split's entry in the tables, and its `bits`. Returns their sum."""
+def find_codes(tables: Record, splits: Record, codes: np.ndarray) -> None:
+    """Each split's entry in the tables, and its code as the lanes take it."""
     place(splits)
     to_symbols(splits)
     look_up(tables, splits)
-    for i in range(splits.count):
-        splits.entry[i] += splits.symbol[i]
-    for i in range(splits.count):
-        bits[i] = tables.bits[splits.entry[i]]
-    for i in range(splits.count if splits.large else 0):
-        bits[i] += float32(splits.width[i])
-    return total(bits, splits.count)
+    for i in each(splits):
+        codes[i] = splits.entry[i] = splits.entry[i] + splits.symbol[i]
+    if splits.large:
+        for i in each(splits):
+            codes[i] |= uint32(splits.width[i] << PRECISION)
+
+
+@step
+def price(tables: Record, splits: Record, costs: np.ndarray) -> float:
+    """Set the cost of each split whose code is found, in units of 1 / BIT. Returns their sum in bits."""
+    whole = 0
+    for i in each(splits):
+        costs[i] = cost = tables.cost[splits.entry[i]]
+        whole += int64(cost)
+    if splits.large:
+        for i in each(splits):
+            costs[i] += int32(splits.width[i] * BIT)
+            whole += splits.width[i] * BIT
+    return whole / BIT

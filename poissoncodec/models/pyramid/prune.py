@@ -3,12 +3,10 @@
 import math
 
 import numpy as np
-from numpy import float32
 
+from ...entropy.tables import BIT
 from ...jit import Record, inline, kernel, step
 from .ledger import Ledger
-
-FLAG_BITS = float32(1)
 
 
 @inline
@@ -34,18 +32,17 @@ def _prune_from(levels: np.ndarray, ledger: Ledger, floor: int) -> float:
             gain = own[anchors[i]] + below[anchors[i]]
             below[anchors[i]] = 0
             flags[anchors[i]] = gain <= 0
-            below[parents[i]] += max(gain, float32(0)) - FLAG_BITS
+            below[parents[i]] += max(gain, 0) - BIT  # A flag takes about a bit.
     cost = 0.0
     for depth in range(floor % 2, floor + 1, 2):
         anchors, parents = ledger.anchors[levels[depth].first :], ledger.parents[levels[depth].first :]
-        raised = inherited = 0
-        lost = float32(0)
+        raised = inherited = lost = 0
         for i in range(levels[depth].listed):
             flags[anchors[i]] |= flags[parents[i]]
             raised += flags[anchors[i]]
             inherited += flags[parents[i]]
-            lost += own[anchors[i]] * float32(flags[anchors[i]])
-        cost += lost + _price_flags(levels[depth], raised - inherited, levels[depth].listed - inherited)
+            lost += own[anchors[i]] * int(flags[anchors[i]])
+        cost += lost / BIT + _price_flags(levels[depth], raised - inherited, levels[depth].listed - inherited)
     return cost
 
 

@@ -6,12 +6,13 @@ import numpy as np
 from numpy import float64, int64
 
 from ...entropy.lanes import begin, read, unseal
-from ...entropy.laws import from_symbols, place
+from ...entropy.laws import each, from_symbols, place
 from ...entropy.tables import look_up
 from ...jit import Record, glue, inline, kernel, records, step
 from .echoes import listen, silence
-from .levels import COUNTS, Store, collect
+from .levels import COUNTS, Store
 from .nodes import find_anchors, load, settle
+from .nonzero import collect
 from .rule import FAR, describe, exchange_rule, flag_law, predict
 
 PROGRESS = records(
@@ -55,12 +56,12 @@ def _read_splits(reading: Reading, splits: Record, are_flags: bool) -> None:
     read(lanes, reading.words, tables, splits)
     lanes.broken |= not from_symbols(splits)
     if len(reading.trace):
-        for i in range(splits.count):
+        for i in each(splits):
             note = reading.trace[progress.traced + i]
             note.n, note.k, note.lean, note.key = splits.n[i], splits.k[i], splits.lean[i], splits.key[i]
             note.symbol, note.entry = splits.symbol[i], splits.entry[i] + splits.symbol[i]
             note.width = splits.width[i] if splits.large else 0
-            note.kind = FLAG if are_flags else PAYLOAD if splits.plain[i] else RULED_SPLIT
+            note.kind = FLAG if are_flags else RULED_SPLIT if splits.tail and not splits.plain[i] else PAYLOAD
         progress.traced += splits.count
 
 
@@ -70,10 +71,10 @@ def _inherit(reading: Reading, levels: np.ndarray, level: Record, nodes: Record,
     above = reading.progress[0].above
     if above >= 0:
         find_anchors(level, levels[above], nodes)
-        for i in range(nodes.count):
+        for i in each(nodes):
             splits.plain[i] = reading.flags[nodes.anchor[i]]
     else:
-        for i in range(nodes.count):
+        for i in each(nodes):
             splits.plain[i] = False
 
 
@@ -88,11 +89,11 @@ def _read_flags(store: Store, levels: np.ndarray, reading: Reading, nodes: Recor
         at = collect(store, level, at, level.nodes, nodes)
         _inherit(reading, levels, level, nodes, splits)
         splits.count = nodes.count
-        for i in range(nodes.count):
+        for i in each(nodes):
             splits.n[i] = 1 - int64(splits.plain[i])
         flag_law(level, splits)
         _read_splits(reading, splits, np.bool_(True))
-        for i in range(nodes.count):
+        for i in each(nodes):
             flags[nodes.index[i]] = splits.k[i] == splits.n[i]
     progress.above, progress.flag_cells = progress.depth, progress.flag_cells + level.nodes
 
@@ -128,7 +129,7 @@ def _read_level(store: Store, levels: np.ndarray, reading: Reading, nodes: Recor
         _read_splits(reading, splits, np.bool_(False))
         if level.tail:
             listen(level, reading.memory, nodes, splits, np.bool_(True))
-        progress.union |= settle(store, child, nodes, splits)
+        progress.union |= settle(store, level, child, nodes, splits)
         lanes.broken |= progress.union < 0
     progress.depth += 1
 

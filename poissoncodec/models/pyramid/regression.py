@@ -11,13 +11,13 @@ from .rule import CONSTANT
 MOST = SLOTS // 2
 
 SYSTEM = records(
+    weight=(float32, BATCH),
+    target=(float32, BATCH),
     count=int64,
     slots=(int64, MOST),
     chosen=(int64, MOST),
     least_pivot=(float64, MOST),
     normal=(float64, (MOST, MOST + 1)),  # the normal equations; column `count` is their right side
-    weight=(float32, BATCH),
-    target=(float32, BATCH),
 )
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy import float32, float64, int32, int64, uint32
 
 from ...entropy.lanes import exchange, number, signed
-from ...entropy.laws import TAILS, ladder
+from ...entropy.laws import TAILS, each, ladder
 from ...jit import Record, inline, step
 from .levels import COUNTS, LIVE, PROFILE, SLOTS, Store, gather
 
@@ -30,20 +30,20 @@ ONE, ZERO = float32(1), float32(0)
 def _fetch_near(store: Store, level: Record, nodes: Record, splits: Record, side: int, away: int) -> None:
     """The neighbour `away` nodes along the axis, at this node's exposure. A missing one is the node itself."""
     count, last, offset = nodes.count, int32(level.length - 1), away * level.inner
-    for i in range(count):
+    for i in each(nodes):
         there = int32(int32(nodes.position[i]) + int32(away))
         nodes.other[i] = nodes.index[i] + (uint32(offset) if 0 <= there <= last else uint32(0))
     gather(store, level, int64(COUNTS), nodes.other, count, nodes.fetched)
     if level.exposed:
         gather(store, level, int64(LIVE), nodes.other, count, nodes.fetched_live)
-        for i in range(count):
+        for i in each(nodes):
             near = float32(nodes.fetched[i]) * (float32(nodes.live[i]) / float32(nodes.fetched_live[i]))
             near = near if nodes.fetched_live[i] else float32(nodes.whole[i])
             full = float32(nodes.whole[i] + splits.n[i])
             nodes.near[side, i] = max(full - near, ZERO) if nodes.holes[i] else near
     else:
         share, per_share = level.last_share, ONE / level.last_share
-        for i in range(count):
+        for i in each(nodes):
             here = int32(nodes.position[i])
             scale = share if (here == last) & (here + away >= 0) & (away < 0) else ONE
             nodes.near[side, i] = float32(nodes.fetched[i]) * (per_share if here + away == last else scale)
@@ -55,7 +55,7 @@ def describe(store: Store, level: Record, nodes: Record, splits: Record, far: bo
     for away in range(1 + far, 0, -1):
         for side in range(2):
             _fetch_near(store, level, nodes, splits, side, away * (2 * side - 1))
-        for i in range(nodes.count):
+        for i in each(nodes):
             a, b, n = nodes.near[0, i], nodes.near[1, i], float32(splits.n[i])
             scale = ONE / (a + b + (n + n) + float32(2))
             gradient, peak = (a - b) * scale, max(n + n - a - b, ZERO)
@@ -68,25 +68,26 @@ def describe(store: Store, level: Record, nodes: Record, splits: Record, far: bo
             nodes.feature[ROUGH, i] = rough
             nodes.feature[PEAK, i] = peak * scale * peak
     if level.rungs[FACTOR]:
-        for i in range(nodes.count):
+        for i in each(nodes):
             nodes.feature[FACTOR, i] = level.profile[nodes.position[i]]
 
 
 @step
 def predict(level: Record, nodes: Record, splits: Record) -> None:
     """Give the splits that are not plain their law."""
-    count = nodes.count
-    for i in range(count):
+    for i in each(nodes):
         nodes.total[0, i], nodes.total[1, i] = ZERO, ONE
     for slot in range(SLOTS):
         if level.rungs[slot]:
             weight, feature, total = level.weights[slot], nodes.feature[slot], nodes.total[slot & 1]
-            for i in range(count):
+            for i in each(nodes):
                 total[i] += weight * feature[i]
-    for i in range(count):
-        lean = nodes.even_lean[i] + float64(nodes.total[0, i])
-        lean = min(lean if lean > -MOST_LEAN else -MOST_LEAN, MOST_LEAN)
-        splits.lean[i] = nodes.even_lean[i] if splits.plain[i] else lean
+    for i in each(nodes):
+        even = nodes.even_lean[i]
+        lean = even + float64(nodes.total[0, i])
+        lean = lean if lean > -MOST_LEAN else -MOST_LEAN
+        lean = lean if lean < MOST_LEAN else MOST_LEAN
+        splits.lean[i] = even if splits.plain[i] else lean
         splits.dispersion[i] = nodes.total[1, i] if nodes.total[1, i] > float32(0.5) else float32(0.5)
     splits.tail = level.tail
 
@@ -140,9 +141,8 @@ def exchange_rule(lanes: Record, words: np.ndarray, level: Record, latest: np.nd
 def flag_law(level: Record, splits: Record) -> None:
     """A flag is a binomial split of 1, or of 0 inside a block that is already homogeneous."""
     rest = 1 - abs(level.flag_lean - 16) / 16
-    for i in range(splits.count):
+    for i in each(splits):
         splits.lean[i] = 1 - rest * rest if level.flag_lean > 16 else rest * rest - 1
-        splits.plain[i] = True
     splits.tail = 0
 
 

@@ -7,7 +7,8 @@ from numpy import int64
 
 from ...entropy.laws import BATCH
 from ...jit import Record, step
-from .levels import GROUP, Store, collect
+from .levels import Store
+from .nonzero import GROUP, collect
 
 RUN = 16
 GOLDEN = (math.sqrt(5) - 1) / 2  # Hops of this share keep step with no row length.
@@ -20,7 +21,7 @@ def draw(store: Store, level: Record, sample: np.ndarray, least: int, share: flo
     It takes `least` nodes, or `share` of the level if that is more, as far as `sample` has room.
     Returns the number of batches and the share taken.
     """
-    run = RUN if level.wide[0] or level.nodes < 1 << 18 else GROUP
+    run = RUN if level.wide[0] or level.nodes < 1 << 18 else 2 * RUN
     runs = (level.nodes + run - 1) // run
     hop = int64(runs * GOLDEN)
     while math.gcd(hop, runs) != 1:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32, float64, int64
 
-from ...entropy.laws import rung
+from ...entropy.laws import each, rung
 from ...jit import Record, glue, inline, records
 from .echoes import imbalance
 from .levels import PROFILE, SLOTS
@@ -24,7 +24,7 @@ FREEDOM = float32(8)  # Residuals are taken as Student's t, so that outliers are
 def _reweigh(nodes: Record, splits: Record, leans: Record, dispersions: Record, robust: bool) -> None:
     """The weights and targets of one round, for the lean and for the dispersion."""
     trust = ONE / FREEDOM if robust else ZERO
-    for i in range(nodes.count):
+    for i in each(nodes):
         n, lean = float32(splits.n[i]), float32(splits.lean[i])
         per_n, precision = ONE / max(n, ONE), ONE / splits.dispersion[i]
         observed = imbalance(nodes, splits, i) * per_n

@@ -10,11 +10,13 @@ from ...entropy.lanes import LANES
 from ...entropy.laws import SPLITS
 from ...entropy.tables import thread_tables
 from ...errors import LimitError
+from ...jit import aligned
 from ..contract import Field
 from .echoes import MEMORY_SHAPE
 from .framing import outline
 from .levels import AXES, CELLS, LEVEL, ORDER, SHAPE, UNIT, Store, expose
 from .nodes import NODES
+from .nonzero import scratch
 
 # Nodes are counted in 32 bits, and a pyramid has up to three times its cells.
 MOST_CELLS = 1 << 29
@@ -27,15 +29,16 @@ class Workspace(threading.local):
         self.tables = thread_tables()
         self.levels = np.zeros(MOST_LEVELS + 1, LEVEL)
         self.lanes = np.zeros(1, LANES)
-        self.batches = np.zeros(SAMPLE_BATCHES + 1, NODES)
-        self.batch_splits = np.zeros(SAMPLE_BATCHES + 1, SPLITS)
+        self.batches = aligned(SAMPLE_BATCHES + 1, NODES)
+        self.batch_splits = aligned(SAMPLE_BATCHES + 1, SPLITS)
         self.memory = np.zeros(MEMORY_SHAPE, np.float32)
+        self._scratch = scratch()
         self._arrays: dict[str, np.ndarray] = {}
 
     def array(self, name: str, size: int, dtype: type | np.dtype) -> np.ndarray:
         """The start of a named buffer, which is zero when new. Only the pages in use take memory."""
         if len(self._arrays.get(name, ())) < size:
-            self._arrays[name] = np.zeros(size + size // 8, dtype)
+            self._arrays[name] = aligned(size + size // 8, dtype)
         return self._arrays[name][:size]
 
     def store(self, cells: int) -> Store:
@@ -43,7 +46,9 @@ class Workspace(threading.local):
         if cells > MOST_CELLS:
             raise LimitError(f"a tile of {cells} cells is past the limit of {MOST_CELLS}")
         size = 2 * (3 * cells + MOST_LEVELS)
-        return Store(self.array("narrow", size, np.uint16), self.array("wide", size, np.int64))
+        return Store(
+            self.array("narrow", size, np.uint16), self.array("wide", size, np.int64), *self._scratch
+        )
 
     def expose(
         self, store: Store, levels: np.ndarray, live: np.ndarray | None, first: int, ceiling: int

@@ -4,53 +4,43 @@ import numpy as np
 from numpy import int64, uint32, uint64
 
 from ...entropy.lanes import begin, seal, write
-from ...entropy.laws import BATCH
+from ...entropy.laws import BATCH, each
 from ...entropy.tables import PRECISION
 from ...jit import Record, glue, inline, kernel
-from .ledger import ENTRY_MASK, PLAIN, RULED, Ledger
-from .pricing import price
+from .ledger import PLAIN, RULED, Ledger
+from .pricing import find_codes
 from .rule import exchange_rule, flag_law
 
 
 @glue
-def _fetch_flags(level: Record, ledger: Ledger, column: int, tables: Record, splits: Record) -> None:
+def _flag_codes(
+    level: Record, ledger: Ledger, column: int, tables: Record, nodes: Record, splits: Record
+) -> np.ndarray:
     anchors, parents = ledger.anchors[column:], ledger.parents[column:]
-    for i in range(splits.count):
+    for i in each(splits):
         splits.n[i] = 1 - int64(ledger.flags[parents[i]])
         splits.k[i] = splits.n[i] & ledger.flags[anchors[i]]
     flag_law(level, splits)
-    price(tables, splits, splits.dispersion[:])
+    find_codes(tables, splits, nodes.other[:])
+    return nodes.other[: splits.count]
 
 
 @inline
-def _fetch_splits(level: Record, ledger: Ledger, column: int, flagged: bool, splits: Record) -> None:
-    """Take each split's code from the row that its flag names."""
-    row = RULED if level.tail else PLAIN
-    codes, extras = ledger.codes[row, column:], ledger.extras[row, column:]
-    for i in range(splits.count):
-        splits.entry[i] = codes[i]
-    for i in range(splits.count if level.large else 0):
-        splits.extra[i] = extras[i]
-    if flagged and level.tail:
-        codes, extras, anchors = (
-            ledger.codes[PLAIN, column:],
-            ledger.extras[PLAIN, column:],
-            ledger.anchors[column:],
-        )
-        for i in range(splits.count):
-            splits.plain[i] = ledger.flags[anchors[i]]
-        for i in range(splits.count):
-            plain_code = codes[i]
-            splits.entry[i] = plain_code if splits.plain[i] else splits.entry[i]
-        for i in range(splits.count if level.large else 0):
-            plain_extra = extras[i]
-            splits.extra[i] = plain_extra if splits.plain[i] else splits.extra[i]
-    union = uint32(0)
-    for i in range(splits.count if level.large else 0):
-        union = uint32(union | splits.entry[i])
-        splits.width[i] = splits.entry[i] >> PRECISION
-        splits.entry[i] &= ENTRY_MASK
-    splits.large = union > ENTRY_MASK
+def _take_payloads(ledger: Ledger, column: int, splits: Record) -> None:
+    """Where a split lies in a homogeneous block, put its plain code in place of the rule's."""
+    anchors, union = ledger.anchors[column:], uint32(0)
+    for i in each(splits):
+        splits.plain[i] = ledger.flags[anchors[i]]
+    plain, ruled = ledger.codes[PLAIN, column:], ledger.codes[RULED, column:]
+    for i in each(splits):
+        mask = uint32(-int64(splits.plain[i]))
+        ruled[i] = plain[i] & mask | ruled[i] & ~mask
+        union = uint32(union | plain[i] & mask)
+    if union >> PRECISION:
+        plain_extras, ruled_extras = ledger.extras[PLAIN, column:], ledger.extras[RULED, column:]
+        for i in each(splits):
+            wide_mask = -int64(splits.plain[i])
+            ruled_extras[i] = plain_extras[i] & wide_mask | ruled_extras[i] & ~wide_mask
 
 
 @kernel
@@ -59,6 +49,7 @@ def write_pieces(
     ledger: Ledger,
     all_tables: np.ndarray,
     all_lanes: np.ndarray,
+    batches: np.ndarray,
     batch_splits: np.ndarray,
     words: np.ndarray,
     latest: np.ndarray,
@@ -79,11 +70,13 @@ def write_pieces(
             for flags in range(int64(level.flag_lean != 0), -1, -1):
                 for column in range(level.first, level.first + level.listed, BATCH):
                     splits.count = min(BATCH, level.first + level.listed - column)
+                    row = RULED if level.tail else PLAIN
+                    codes = ledger.codes[row, column : column + splits.count]
                     if flags:
-                        _fetch_flags(level, ledger, column, tables, splits)
-                    else:
-                        _fetch_splits(level, ledger, column, flagged, splits)
-                    write(lanes, words, tables, splits)
+                        codes = _flag_codes(level, ledger, column, tables, batches[0], splits)
+                    elif flagged and level.tail:
+                        _take_payloads(ledger, column, splits)
+                    write(lanes, words, tables, codes, ledger.extras[row, column:])
             depth += 1
         done += seal(lanes, words, out[uint64(done) :])
         for lane in range(lanes.count):
