@@ -108,24 +108,19 @@ def _look_ahead(lanes: Record, lane: uint64, span: uint64, point: uint64) -> Non
 
 
 @inline
-def _pop(lanes: Record, words: np.ndarray, lane: uint64, low: uint64, size: uint64, often: bool) -> None:
-    """Where a word is `often` due, it is cheaper to compute that than to branch on it."""
+def _pop(lanes: Record, words: np.ndarray, lane: uint64, low: uint64, size: uint64) -> None:
+    """Whether a word is due is computed, since a branch on it would often be mispredicted."""
     span, point = lanes.range[lane] * size, lanes.point[lane] - lanes.range[lane] * low
-    if often:
-        at, shift = lanes.at[lane], uint64(span <= LOW_WORD) << uint64(5)
-        span, point = span << shift, point << shift | (words[at] << shift) >> WORD
-        lanes.at[lane] = at + (shift >> uint64(5))
-    elif span <= LOW_WORD:
-        span, point = span << WORD, point << WORD | words[lanes.at[lane]]
-        lanes.at[lane] += uint64(1)
-    _look_ahead(lanes, lane, span, point)
+    at, shift = lanes.at[lane], uint64(span <= LOW_WORD) << uint64(5)
+    lanes.at[lane] = at + (shift >> uint64(5))
+    _look_ahead(lanes, lane, span << shift, point << shift | (words[at] << shift) >> WORD)
 
 
 @inline
 def _pop_part(lanes: Record, words: np.ndarray, lane: uint64, width: int) -> int:
     unused = uint64(PRECISION - width)
     bits = lanes.quantile[lane] >> unused
-    _pop(lanes, words, lane, bits << unused, uint64(1) << unused, np.bool_(True))
+    _pop(lanes, words, lane, bits << unused, uint64(1) << unused)
     return int64(bits)
 
 
@@ -139,18 +134,15 @@ def _pop_raw(lanes: Record, words: np.ndarray, lane: uint64, width: int) -> int:
 
 
 @inline
-def _pop_symbol(
-    lanes: Record, words: np.ndarray, tables: Record, lane: uint64, start: uint64, often: bool
-) -> uint64:
+def _pop_symbol(lanes: Record, words: np.ndarray, tables: Record, lane: uint64, start: uint64) -> uint64:
     quantile, one = lanes.quantile[lane], uint64(1)
     entry = start + uint64(tables.guess[uint64(4) * start + (quantile >> uint64(PRECISION - GUESS_BITS))])
-    if often:
-        entry += uint64(tables.cumulative[entry + one] <= quantile)
+    entry += uint64(tables.cumulative[entry + one] <= quantile)
     low, high = uint64(tables.cumulative[entry]), uint64(tables.cumulative[entry + one])
     while high <= quantile:
         entry += one
         low, high = high, uint64(tables.cumulative[entry + one])
-    _pop(lanes, words, lane, low, high - low, often)
+    _pop(lanes, words, lane, low, high - low)
     return entry - start
 
 
@@ -168,7 +160,7 @@ def read(lanes: Record, words: np.ndarray, tables: Record, splits: Record) -> No
         for first in range(0, size, count):
             for i in range(uint64(first), uint64(min(first + count, size))):
                 start = uint64(splits.entry[i])
-                splits.symbol[i] = _pop_symbol(lanes, words, tables, (turn + i) & last, start, np.bool_(True))
+                splits.symbol[i] = _pop_symbol(lanes, words, tables, (turn + i) & last, start)
             for i in range(uint64(first), uint64(min(first + count, size))):
                 if splits.symbol[i] == ESCAPE:
                     splits.width[i] = bit_length(splits.n[i])
@@ -176,7 +168,7 @@ def read(lanes: Record, words: np.ndarray, tables: Record, splits: Record) -> No
     else:
         for j in range(size):
             lane, start = (turn + uint64(j)) & last, uint64(splits.entry[j])
-            splits.symbol[j] = _pop_symbol(lanes, words, tables, lane, start, np.bool_(False))
+            splits.symbol[j] = _pop_symbol(lanes, words, tables, lane, start)
     lanes.turn += size
     for each_lane in range(count):
         _check(lanes, each_lane)

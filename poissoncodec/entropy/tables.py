@@ -7,7 +7,8 @@ import numpy as np
 from numpy import float64, int64, uint32
 
 from ..jit import Record, inline, records, step
-from .laws import BINS, FIRST_BELL, KEYS, MIXTURES, SMALL, TAILS, TOSSES, bell, each, urn
+from .groups import ALL_KEYS, FIRST_GROUP, GROUPINGS, group_chance
+from .laws import BINS, FIRST_BELL, MIXTURES, SMALL, TAILS, TOSSES, bell, each, urn
 
 PRECISION = 24
 BIT = 2048  # one bit, in the units in which the encoder counts costs
@@ -17,15 +18,17 @@ LEAST_ROOM = 1 << GUESS_BITS >> 2  # Guesses take four bytes for each entry.
 ENTRIES = 1 + FIRST_BELL // SMALL * sum(max(n + 2, LEAST_ROOM) for n in range(SMALL))
 # The commonest tables come first, at equal distances, so that they are found without a look-up.
 EVEN_ROOM = SMALL + 1
-ENTRIES += TAILS * TOSSES * (BINS + 2) + SMALL * EVEN_ROOM
+ENTRIES += TAILS * TOSSES * (BINS + 2) + SMALL * EVEN_ROOM + GROUPINGS * 256 * 257
 
 # There is room for every table, but memory is touched only as they are built.
 TABLES = records(
     used=int64,
     even_built=int64,
-    chance=(float64, BINS + 1),
+    chance=(float64, 256),
     weight=(float64, SMALL),
-    start=(uint32, KEYS),  # a table's first entry, or 0
+    rank=(np.uint8, (256 * GROUPINGS, 256)),  # a group's symbol, from its byte of k
+    outcome=(np.uint8, (256 * GROUPINGS, 256)),  # and back
+    start=(uint32, ALL_KEYS),  # a table's first entry, or 0
     cumulative=(uint32, ENTRIES),
     cost=(np.uint16, ENTRIES),
     guess=(np.uint8, 4 * ENTRIES),
@@ -74,13 +77,23 @@ def _add_bell(tables: Record, key: int, part: int) -> int:
     return BINS + 1
 
 
+@inline
+def _add_group(tables: Record, key: int) -> int:
+    size = 0
+    for outcome in range(256):
+        tables.chance[size] = group_chance(key, outcome)
+        tables.rank[key - FIRST_GROUP, outcome], tables.outcome[key - FIRST_GROUP, size] = size, outcome
+        size += tables.chance[size] > 0
+    return max(size, 2)
+
+
 @step
 def build(tables: Record, key: int) -> int:
     """Build a table and return its first entry. Every symbol gets a frequency of at least 1."""
     for symbol in range(BINS + 1):
         tables.chance[symbol] = 0
-    size = 0
-    for part in range(3):
+    size = _add_group(tables, key) if key >= FIRST_GROUP else 0
+    for part in range(0 if size else 3):
         size = _add_urn(tables, key, part) if key < FIRST_BELL else _add_bell(tables, key, part)
     spare = left = (1 << PRECISION) - size
     mode = 0

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..jit import inline, kernel, step
+from .groups import FIRST_GROUP, field_bits
 from .laws import BINS, ESCAPE, FIRST_BELL, MIXTURES, bell, urn
 
 
@@ -39,6 +40,12 @@ def binomial_bits(n: np.ndarray, k: np.ndarray, ratio: np.ndarray, bits: np.ndar
 
 @step
 def _chance(key: int, symbol: int) -> float:
+    if key >= FIRST_GROUP:
+        width, nats = field_bits(1 + (key - FIRST_GROUP) // 256), 0.0
+        for shift in range(0, 8, width):
+            n, k = ((key - FIRST_GROUP) % 256 >> shift) % (1 << width), (symbol >> shift) % (1 << width)
+            nats += _log_choose(float(n), float(k)) - n * math.log(2)
+        return math.exp(nats)
     chance = 0.0
     for part in range(3):
         if key < FIRST_BELL:
@@ -58,9 +65,9 @@ def _chance(key: int, symbol: int) -> float:
 
 @kernel
 def symbol_chances(keys: np.ndarray, symbols: np.ndarray, chances: np.ndarray) -> None:
-    """The probability of each symbol under the mixture that its key names."""
+    """The probability of each symbol under the mixture that its key names. A group's is its byte of k."""
     for i in range(len(keys)):
-        if symbols[i] == ESCAPE:
+        if symbols[i] == ESCAPE and keys[i] < FIRST_GROUP:
             chances[i] = 1.0
             for symbol in range(BINS):
                 chances[i] -= _chance(keys[i], symbol)

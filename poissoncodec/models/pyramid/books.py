@@ -12,10 +12,10 @@ from ..contract import Books, Field
 from .decoder import decode, unfold
 from .framing import outline, unpack_head
 from .levels import values
-from .reader import FLAG, PAYLOAD, RULED_SPLIT
+from .reader import FLAG, GROUP, PAYLOAD, RULED_SPLIT
 from .workspace import workspace
 
-_LINES = {FLAG: "decisions", RULED_SPLIT: "splits", PAYLOAD: "payloads"}
+_LINES = {FLAG: "decisions", RULED_SPLIT: "splits", PAYLOAD: "payloads", GROUP: "payloads"}
 _FLOOR = 2.0**-PRECISION
 _STRETCH = 1 << 18  # symbols at a time, to bound the temporary arrays
 
@@ -35,14 +35,14 @@ def _ruled_bits(trace: np.ndarray) -> np.ndarray:
 def _enter(trace: np.ndarray, kind: int, books: Books) -> None:
     trace = trace[(trace["kind"] == kind) & (trace["n"] > 0)]
     width = trace["width"].astype(float)
-    if kind == RULED_SPLIT:
+    if kind in (RULED_SPLIT, GROUP):
         theory = _ruled_bits(trace)
     else:
         theory = binomial.theory(trace["n"], (1 + trace["lean"]) / 2, trace["k"])
     # No symbol costs more than the floor, and a binomial's escape costs just that.
     rare = np.flatnonzero(theory - width > PRECISION - 12)
     floored = width[rare] - np.log2(np.exp2(width[rare] - theory[rare]) + _FLOOR)
-    escaped = (trace["key"] >= FIRST_BELL) & (trace["symbol"] == ESCAPE) & (kind != RULED_SPLIT)
+    escaped = (trace["key"] >= FIRST_BELL) & (trace["symbol"] == ESCAPE) & (kind == PAYLOAD)
     books.floor += float((theory[rare] - floored)[~escaped[rare]].sum())
     books.floor += float((theory[escaped] - width[escaped] - PRECISION).sum())
     books.theory[_LINES[kind]] += float(theory.sum())

@@ -12,7 +12,7 @@ from .framing import grid, outline, unpack_head
 from .levels import COUNTS, Store, lay_out, values
 from .reader import PROGRESS, TRACE, Reading, read_piece
 from .rule import first_sizes
-from .workspace import cells_of, most_splits, plan, workspace
+from .workspace import cells_of, most_symbols, plan, workspace
 
 _NO_TRACE = np.zeros(0, TRACE)
 
@@ -44,7 +44,7 @@ def unfold(
 
     progress = np.array([(0, -1, 0, total, 0)], PROGRESS)
     words = space.array("words", max(map(len, pieces), default=0) // 4 + 3 * MOST_LANES + OVERRUN, np.uint64)
-    trace = np.empty(2 * most_splits(levels, total) + 1, TRACE) if traced else _NO_TRACE
+    trace = np.empty(2 * most_symbols(levels, total), TRACE) if traced else _NO_TRACE
     flags = space.array("flags", room, np.uint8)
     reading = Reading(progress, space.lanes, space.tables, words, flags, first_sizes(), space.memory, trace)
     space.lanes["raw_bits"] = depth = ceiling = 0

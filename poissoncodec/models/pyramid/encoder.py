@@ -14,7 +14,7 @@ from .order import build, likely_ceiling
 from .prune import prune
 from .rule import first_sizes
 from .weights import FIT
-from .workspace import most_splits, plan, workspace
+from .workspace import most_symbols, plan, workspace
 from .writer import write_pieces
 
 FIRST_BLOCKS = 256  # what the first piece of a one-tile file shows
@@ -94,7 +94,7 @@ def _code(
     nodes = levels["nodes"].tolist()
     floor = min(modelled - 1, depth - FLAG_LEVELS, sum(2 * count <= total for count in nodes) - 1)
     floor = floor if of_cells else -1
-    ledger = _ledger(most_splits(levels, total), 1 + sum(nodes[: max(floor + 1, 0)]))
+    ledger = _ledger(most_symbols(levels, total), 1 + sum(nodes[: max(floor + 1, 0)]))
     fill(store, levels, space.tables, space.memory, sample, splits, ledger, floor)
     prune(levels, ledger, floor, 0.0 if best else PARSE_WORTH)
     return Coded(total, _write(levels, ledger, first, ceiling, live is not None, -np.inf if best else spare))
@@ -106,7 +106,7 @@ def _ledger(splits: int, flags: int) -> Ledger:
         array("codes", 2 * splits, np.uint32).reshape(2, -1),
         array("extras", 2 * splits, np.int64).reshape(2, -1),
         array("anchors", splits, np.uint32),
-        array("parents", splits, np.uint32),
+        array("blocks", 2 * flags, np.uint32).reshape(2, -1),
         array("gains", 2 * flags, np.int64).reshape(2, -1),
         array("flags", flags, np.uint8),
     )
@@ -142,7 +142,6 @@ def _write(
         ledger,
         space.tables,
         space.lanes,
-        space.batches,
         space.batch_splits,
         words,
         first_sizes(),

@@ -12,6 +12,7 @@ from .echoes import ECHOES, FADES, imbalance, lines, listen, silence
 from .levels import PROFILE, SLOTS, Store
 from .nodes import load, observe
 from .nonzero import collect
+from .paths import choose_path
 from .pricing import find_codes, price
 from .rule import FACTOR, FAR, FIRST_ECHO, ONE, ROUGH, RUNG_ONE, ZERO, describe, set_weight
 from .sample import draw, size
@@ -20,8 +21,9 @@ from .weights import estimate
 NAT = 1 / math.log(2)  # in bits
 WEIGHT_BITS = 8  # about what it takes to send a weight
 OPTIMISM = 1.7  # A weight that is fitted to a sample looks this many bits better there than it is.
-# At the default effort a tool must also pay for its time, in bits a split.
-RULE_TOLL, PROFILE_TOLL, ECHO_TOLL = 0.003, 0.02, 0.03
+# At the default effort a tool must also pay for its time: bits a processor cycle, and bits a split.
+CYCLE_BITS = 0.0005
+PROFILE_TOLL, ECHO_TOLL = 0.04, 0.03
 # A level with fewer splits than this takes no time worth a toll, and shows no profile or echo by default.
 FEW_SPLITS = 4096
 ECHO_ABOVE = len(FADES)  # the one echo of the default effort: the split in the row above
@@ -81,19 +83,21 @@ def _offer(level: Record, prices: np.ndarray, weight_bits: float, best: bool) ->
 
 
 @glue
-def _choose_tail(level: Record, tables: Record, sample: np.ndarray, sample_splits: np.ndarray) -> float:
-    """Try heavier tails while they are shorter. Returns the sample's bits."""
+def _choose_tail(level: Record, tables: Record, sample: np.ndarray, sample_splits: np.ndarray) -> None:
+    """Try heavier tails while they are shorter, and leave each split's cost under the last such."""
     least = np.inf
     for tail in range(1, TAILS):
         bits = 0.0
         for batch in range(len(sample)):
             sample_splits[batch].tail = tail
             find_codes(tables, sample_splits[batch], sample[batch].other[:])
-            bits += price(tables, sample_splits[batch], sample[batch].cost[0])
+            bits += price(tables, sample_splits[batch], sample[batch].cost[2])
         if bits >= least:
             break
         least, level.tail = bits, tail
-    return least
+        for nodes in sample:
+            for i in each(nodes):
+                nodes.cost[1, i] = nodes.cost[2, i]
 
 
 @kernel
@@ -129,7 +133,6 @@ def fit_rules(
         probe = tolled > 0 and 2 * in_all > level.nodes and lines(level, ECHO_ABOVE) >= 32
         if probe:
             fit.prices[ABOVE] = (weight_bits + ECHO_TOLL * tolled) / NAT
-        plain_bits = 0.0
         for batch in range(kept):
             nodes, splits = sample[batch], sample_splits[batch]
             load(store, level, child, nodes, splits)
@@ -138,7 +141,7 @@ def fit_rules(
             if probe:
                 _probe_above(store, level, child, nodes, spare, spare_splits)
             find_codes(tables, splits, nodes.other[:])
-            plain_bits += price(tables, splits, nodes.cost[0])
+            price(tables, splits, nodes.cost[0])
             for i in each(nodes):
                 splits.plain[i] = False
 
@@ -158,10 +161,10 @@ def fit_rules(
                 for i in each(nodes):
                     nodes.feature[FACTOR, i] = level.profile[nodes.position[i]]
 
-        bits = _choose_tail(level, tables, sample, sample_splits) if admitted else np.inf
-        bits += (admitted + 0.5) * weight_bits + (profile_bits if level.rungs[FACTOR] else 0.0)
-        if bits + RULE_TOLL * tolled < plain_bits:
-            modelled = depth + 1
-        else:
-            level.tail = 0
+        if admitted:
+            _choose_tail(level, tables, sample, sample_splits)
+        rule_bits = (admitted + 0.5) * weight_bits + (profile_bits if level.rungs[FACTOR] else 0.0)
+        toll = CYCLE_BITS / 1000 if best else CYCLE_BITS if tolled else CYCLE_BITS / 4
+        choose_path(level, sample, sample_splits, fit.tally, rule_bits if admitted else np.inf, share, toll)
+        modelled = depth + 1 if level.tail else modelled
     return modelled

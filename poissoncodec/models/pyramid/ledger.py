@@ -3,14 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import int64
+from numpy import int64, uint32
 
+from ...entropy.groups import FIRST_GROUP, fold, form
 from ...entropy.laws import each
+from ...entropy.tables import BIT, look_up
 from ...jit import Record, glue, kernel
 from .echoes import listen, silence
 from .levels import Store
 from .nodes import find_anchors, load, observe
-from .nonzero import collect
+from .nonzero import next_groups, next_others, set_aside
 from .pricing import find_codes, price
 from .rule import FAR, describe, predict
 
@@ -23,7 +25,7 @@ class Ledger(NamedTuple):
     codes: np.ndarray  # [PLAIN or RULED]: the entry in the tables, with the number of raw bits above it
     extras: np.ndarray  # [PLAIN or RULED]: the raw bits
     anchors: np.ndarray  # the flag that the split lies under
-    parents: np.ndarray  # at a level with flags: the flag above
+    blocks: np.ndarray  # [0]: the flag of each non-zero node at a level with flags; [1]: the flag above it
     gains: np.ndarray  # [0]: the cost that the rules save between a flag and those below it
     flags: np.ndarray  # whether the block is homogeneous; cell 0 stands for "no flag"
 
@@ -35,6 +37,57 @@ def _note(tables: Record, splits: Record, ledger: Ledger, row: int, column: int)
         extras = ledger.extras[row, column:]
         for i in each(splits):
             extras[i] = splits.extra[i]
+
+
+@glue
+def _list_blocks(store: Store, level: Record, above: Record, nodes: Record, ledger: Ledger) -> None:
+    """List the nodes that may get a flag. `above` is the last level with flags, or this one if it is the first."""
+    at, top = int64(0), above.flag_start == level.flag_start
+    for cell in range(level.flag_start, level.flag_start + level.nodes):
+        ledger.gains[0, cell] = ledger.gains[1, cell] = 0
+    while at < level.nodes:
+        at = next_groups(store, level, at, nodes)
+        find_anchors(level, above, nodes)
+        place = level.first_flag + level.flags_listed
+        own, parents = ledger.blocks[0, place:], ledger.blocks[1, place:]
+        for i in each(nodes):
+            own[i], parents[i] = level.flag_start + nodes.index[i], 0 if top else nodes.anchor[i]
+        level.flags_listed += nodes.count
+
+
+@glue
+def _note_groups(
+    store: Store, level: Record, child: Record, tables: Record, nodes: Record, splits: Record, ledger: Ledger
+) -> int:
+    """Returns how many splits were set aside."""
+    at = listed = int64(0)
+    while at < level.nodes:
+        at = next_groups(store, level, at, nodes)
+        load(store, level, child, nodes, splits)
+        observe(store, child, nodes, splits)
+        others = form(splits, level.grouping)
+        if others:
+            set_aside(store, nodes, splits, listed)
+        for i in each(nodes):
+            k = splits.k[i]
+            splits.folds[0, i] = k if splits.plain[i] else 0
+        fold(splits.folds, nodes.count, level.grouping)
+        look_up(tables, splits)
+        outcomes, codes, cost = (
+            splits.folds[4 - level.grouping],
+            ledger.codes[PLAIN, level.first + level.groups :],
+            0,
+        )
+        for i in each(splits):
+            rank = tables.rank[uint32(splits.key[i] - FIRST_GROUP), outcomes[i]]
+            codes[i] = entry = uint32(splits.entry[i] + rank)
+            cost += int64(tables.cost[entry])
+        level.groups, level.bits, listed = (
+            level.groups + splits.count,
+            level.bits + cost / BIT,
+            listed + others,
+        )
+    return listed
 
 
 @kernel
@@ -50,48 +103,44 @@ def fill(
 ) -> None:
     """Note every split. Flags may stand at depth `floor` and at every second level above it."""
     tables, nodes, splits = all_tables[0], batches[0], batch_splits[0]
-    column, cells, above = 0, 1, -1
+    column, blocks, cells, above = 0, 0, 1, -1
     ledger.flags[0] = False
     for depth in range(len(levels) - 1):
-        level, child, parent = levels[depth], levels[depth + 1], above
-        level.first, level.flag_start, level.bits = column, 0, 0.0
+        level, child = levels[depth], levels[depth + 1]
+        level.first, level.first_flag, level.bits = column, blocks, 0.0
+        level.flag_start = level.flags_listed = level.groups = 0
         if depth <= floor and (floor - depth) % 2 == 0:
-            level.flag_start, above = cells, depth
-            for cell in range(cells, cells + level.nodes):
-                ledger.gains[0, cell] = ledger.gains[1, cell] = 0
-            cells += level.nodes
+            level.flag_start = cells
+            _list_blocks(store, level, levels[above if above >= 0 else depth], nodes, ledger)
+            above, cells, blocks = depth, cells + level.nodes, blocks + level.flags_listed
+        end = (
+            _note_groups(store, level, child, tables, nodes, splits, ledger)
+            if level.grouping
+            else level.nodes
+        )
+        at, column, prunable = int64(0), column + level.groups, level.tail != 0 and above >= 0
         silence(level, memory)
-        at = int64(0)
-        while at < level.nodes:
-            nodes.count = 0
-            at = collect(store, level, at, level.nodes, nodes)
+        while at < end:
+            at = next_others(store, level, at, end, level.nodes, nodes)
             load(store, level, child, nodes, splits)
             observe(store, child, nodes, splits)
             bits = 0.0
-            for row in range(1 + (level.tail != 0)):
+            for row in range(int64(level.tail != 0 and not prunable), 1 + (level.tail != 0)):
                 if row == RULED:
                     describe(store, level, nodes, splits, level.rungs[FAR] != 0)
                     listen(level, memory, nodes, splits, np.bool_(True))
                     for i in each(nodes):
                         splits.plain[i] = False
                     predict(level, nodes, splits)
-                if row == RULED or above >= 0 or not level.tail:
-                    _note(tables, splits, ledger, row, column)
-                    bits = price(tables, splits, nodes.cost[row])
-            level.bits += bits
-
-            if level.flag_start:
-                if parent >= 0:
-                    find_anchors(level, levels[parent], nodes)
-                parents = ledger.parents[column:]
-                for i in each(nodes):
-                    parents[i] = nodes.anchor[i] if parent >= 0 else 0
-            if above >= 0 and (level.tail or level.flag_start):
+                _note(tables, splits, ledger, row, column)
+                bits = price(tables, splits, nodes.cost[row])
+            if prunable:
                 find_anchors(level, levels[above], nodes)
                 anchors, gains = ledger.anchors[column:], ledger.gains[0]
                 for i in each(nodes):
                     anchors[i] = nodes.anchor[i]
-                for i in range(nodes.count if level.tail else 0):
-                    gains[nodes.anchor[i]] += nodes.cost[PLAIN, i] - nodes.cost[RULED, i]
-            column += nodes.count
-        level.listed = column - level.first
+                    nodes.cost[PLAIN, i] -= nodes.cost[RULED, i]
+                for i in each(nodes):
+                    gains[nodes.anchor[i]] += nodes.cost[PLAIN, i]
+            column, level.bits = column + nodes.count, level.bits + bits
+        level.listed = column - level.first - level.groups

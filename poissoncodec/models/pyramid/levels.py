@@ -35,13 +35,17 @@ LEVEL = records(
     ceiling=int64,
     flag_lean=int64,  # 0 without flags
     flag_start=int64,  # where this level's flags begin
+    grouping=int64,  # 0 if no splits share symbols
     tail=int64,
     rungs=(int64, SLOTS),
     weights=(float32, SLOTS),
     profile_order=int64,
     profile=(np.int16, PROFILE),
     # The encoder's notes.
-    first=int64,
+    first_flag=int64,  # its place in the ledger's blocks
+    flags_listed=int64,
+    first=int64,  # its column in the ledger: groups, then the other splits
+    groups=int64,
     listed=int64,
     bits=float64,
 )
@@ -55,6 +59,7 @@ class Store(NamedTuple):
 
     narrow: np.ndarray
     wide: np.ndarray
+    others: np.ndarray  # the nodes of the level at hand whose splits are in no group
     offsets: np.ndarray  # scratch for `collect`, of uint16
     fours: np.ndarray  # the same memory: element i is the four offsets from i on
 
@@ -85,7 +90,7 @@ def coarsen(level: Record, child: Record, plan: np.ndarray, axis: int) -> None:
     last = plan[CELLS, axis] - (level.length - 1) * 2 * half
     level.last_lean = (2 * min(last, half) - last) / last
     level.last_share = float32(last) / float32(2 * half)
-    level.exposed = level.ceiling = level.flag_lean = level.tail = 0
+    level.exposed = level.ceiling = level.flag_lean = level.grouping = level.tail = 0
 
 
 @kernel

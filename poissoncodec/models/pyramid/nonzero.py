@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import int64, uint64
 
-from ...entropy.laws import BATCH
+from ...entropy.laws import BATCH, each
 from ...jit import Record, inline, step
 from .levels import COUNTS, Store
 
@@ -71,6 +71,44 @@ def collect(store: Store, level: Record, at: int, stop: int, nodes: Record) -> i
     if level.wide[COUNTS]:
         return _collect(store, store.wide[level.start[COUNTS] :], at, stop, nodes)
     return _collect(store, store.narrow[level.start[COUNTS] :], at, stop, nodes)
+
+
+@step
+def next_groups(store: Store, level: Record, at: int, nodes: Record) -> int:
+    """`collect` a new batch, of whole groups unless it is the level's last."""
+    nodes.count = 0
+    at = collect(store, level, at, level.nodes, nodes)
+    if at < level.nodes and nodes.count % 8:
+        nodes.count -= nodes.count % 8
+        return int64(nodes.index[nodes.count])
+    return at
+
+
+@step
+def set_aside(store: Store, nodes: Record, splits: Record, listed: int) -> None:
+    """Add the nodes whose splits are not tiny to the `listed` ones in `store.others`."""
+    others, count = store.others[listed:], uint64(0)
+    for i in each(nodes):
+        others[count] = nodes.index[i]
+        count += uint64(splits.plain[i] == 0)
+
+
+@step
+def next_others(store: Store, level: Record, at: int, end: int, span: int, nodes: Record) -> int:
+    """A new batch of the nodes that are in no group, all within `span` of each other. Returns the next `at`.
+
+    `at` runs to `end`: through `store.others` in a level with groups, and otherwise through its nodes.
+    """
+    nodes.count = 0
+    if not level.grouping:
+        return collect(store, level, at, min(at + span, end), nodes)
+    others, count = store.others[at:], min(end - at, BATCH, span)
+    while others[count - 1] - others[0] >= span:
+        count = (count + 1) // 2
+    for i in range(count):
+        nodes.index[i] = others[i]
+    nodes.count = count
+    return at + count
 
 
 def scratch() -> tuple[np.ndarray, np.ndarray]:

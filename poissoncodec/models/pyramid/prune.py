@@ -27,22 +27,30 @@ def _prune_from(levels: np.ndarray, ledger: Ledger, floor: int) -> float:
     """Decide the flags from `floor` up. Returns the bits that they cost, less those that they save."""
     own, below, flags = ledger.gains[0], ledger.gains[1], ledger.flags
     for depth in range(floor, -1, -2):
-        anchors, parents = ledger.anchors[levels[depth].first :], ledger.parents[levels[depth].first :]
-        for i in range(levels[depth].listed):
-            gain = own[anchors[i]] + below[anchors[i]]
-            below[anchors[i]] = 0
-            flags[anchors[i]] = gain <= 0
+        cells, parents = (
+            ledger.blocks[0, levels[depth].first_flag :],
+            ledger.blocks[1, levels[depth].first_flag :],
+        )
+        for i in range(levels[depth].flags_listed):
+            gain = own[cells[i]] + below[cells[i]]
+            below[cells[i]] = 0
+            flags[cells[i]] = gain <= 0
             below[parents[i]] += max(gain, 0) - BIT  # A flag takes about a bit.
     cost = 0.0
     for depth in range(floor % 2, floor + 1, 2):
-        anchors, parents = ledger.anchors[levels[depth].first :], ledger.parents[levels[depth].first :]
+        cells, parents = (
+            ledger.blocks[0, levels[depth].first_flag :],
+            ledger.blocks[1, levels[depth].first_flag :],
+        )
         raised = inherited = lost = 0
-        for i in range(levels[depth].listed):
-            flags[anchors[i]] |= flags[parents[i]]
-            raised += flags[anchors[i]]
+        for i in range(levels[depth].flags_listed):
+            flags[cells[i]] |= flags[parents[i]]
+            raised += flags[cells[i]]
             inherited += flags[parents[i]]
-            lost += own[anchors[i]] * int(flags[anchors[i]])
-        cost += lost / BIT + _price_flags(levels[depth], raised - inherited, levels[depth].listed - inherited)
+            lost += own[cells[i]] * int(flags[cells[i]])
+        cost += lost / BIT + _price_flags(
+            levels[depth], raised - inherited, levels[depth].flags_listed - inherited
+        )
     return cost
 
 
@@ -55,13 +63,19 @@ def prune(levels: np.ndarray, ledger: Ledger, floor: int, tolerance: float) -> N
     depth = floor
     while depth >= 0 and _prune_from(levels, ledger, depth) > tolerance * bits:
         levels[depth].flag_lean = 0
-        anchors, parents = ledger.anchors[levels[depth].first :], ledger.parents[levels[depth].first :]
-        for i in range(levels[depth].listed):
-            ledger.gains[0, parents[i]] += ledger.gains[0, anchors[i]]
-            ledger.flags[anchors[i]] = False
+        cells, parents = (
+            ledger.blocks[0, levels[depth].first_flag :],
+            ledger.blocks[1, levels[depth].first_flag :],
+        )
+        for i in range(levels[depth].flags_listed):
+            ledger.gains[0, parents[i]] += ledger.gains[0, cells[i]]
+            ledger.flags[cells[i]] = False
         depth -= 2
     # The levels that lost their flags inherit from those that kept them.
     for lower in range(depth + 2, floor + 1, 2):
-        anchors, parents = ledger.anchors[levels[lower].first :], ledger.parents[levels[lower].first :]
-        for i in range(levels[lower].listed):
-            ledger.flags[anchors[i]] = ledger.flags[parents[i]]
+        cells, parents = (
+            ledger.blocks[0, levels[lower].first_flag :],
+            ledger.blocks[1, levels[lower].first_flag :],
+        )
+        for i in range(levels[lower].flags_listed):
+            ledger.flags[cells[i]] = ledger.flags[parents[i]]

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float64, int64
+from numpy import float64, int64, uint32
 
+from ...entropy.groups import FIRST_GROUP, form, unfold
 from ...entropy.lanes import begin, read, unseal
 from ...entropy.laws import each, from_symbols, place
 from ...entropy.tables import look_up
@@ -12,7 +13,7 @@ from ...jit import Record, glue, inline, kernel, records, step
 from .echoes import listen, silence
 from .levels import COUNTS, Store
 from .nodes import find_anchors, load, settle
-from .nonzero import collect
+from .nonzero import next_groups, next_others, set_aside
 from .rule import FAR, describe, exchange_rule, flag_law, predict
 
 PROGRESS = records(
@@ -24,7 +25,7 @@ PROGRESS = records(
 )
 
 # What the books need to know of each symbol.
-FLAG, RULED_SPLIT, PAYLOAD = range(3)
+FLAG, RULED_SPLIT, PAYLOAD, GROUP = range(4)
 TRACE = records(
     n=int64,
     k=int64,
@@ -85,8 +86,7 @@ def _read_flags(store: Store, levels: np.ndarray, reading: Reading, nodes: Recor
     level.flag_start, at = progress.flag_cells, int64(0)
     flags = reading.flags[level.flag_start :]
     while at < level.nodes and not reading.lanes[0].broken:
-        nodes.count = 0
-        at = collect(store, level, at, level.nodes, nodes)
+        at = next_groups(store, level, at, nodes)
         _inherit(reading, levels, level, nodes, splits)
         splits.count = nodes.count
         for i in each(nodes):
@@ -105,6 +105,37 @@ def _clear(sums: np.ndarray, count: int) -> None:
 
 
 @glue
+def _read_groups(
+    store: Store, level: Record, child: Record, reading: Reading, nodes: Record, splits: Record
+) -> int:
+    """Returns how many splits were set aside. Until those are read, their right children hold it all."""
+    progress, lanes, tables = reading.progress[0], reading.lanes[0], reading.tables[0]
+    at = listed = int64(0)
+    while at < level.nodes and not lanes.broken:
+        at = next_groups(store, level, at, nodes)
+        load(store, level, child, nodes, splits)
+        others = form(splits, level.grouping)
+        if others:
+            set_aside(store, nodes, splits, listed)
+        look_up(tables, splits)
+        read(lanes, reading.words, tables, splits)
+        outcomes = splits.folds[4 - level.grouping]
+        for i in each(splits):
+            outcomes[i] = tables.outcome[uint32(splits.key[i] - FIRST_GROUP), splits.symbol[i]]
+        for i in range(splits.count if len(reading.trace) else 0):
+            note = reading.trace[progress.traced]
+            note.n, note.key, note.symbol, note.width, note.kind = 1, splits.key[i], outcomes[i], 0, GROUP
+            note.entry, progress.traced = splits.entry[i] + splits.symbol[i], progress.traced + 1
+        unfold(splits.folds, splits.count, level.grouping)
+        for i in each(nodes):
+            splits.k[i], base = splits.folds[0, i], nodes.base[i]
+            nodes.base[i] = base if splits.plain[i] else 0
+        progress.union |= settle(store, level, child, nodes, splits)
+        listed += others
+    return listed
+
+
+@glue
 def _read_level(store: Store, levels: np.ndarray, reading: Reading, nodes: Record, splits: Record) -> None:
     progress, lanes = reading.progress[0], reading.lanes[0]
     level, child = levels[progress.depth], levels[progress.depth + 1]
@@ -115,9 +146,9 @@ def _read_level(store: Store, levels: np.ndarray, reading: Reading, nodes: Recor
         _clear(store.narrow[child.start[COUNTS] :], child.nodes)
     at, span, progress.union = int64(0), silence(level, reading.memory), 0
     lanes.broken |= span == 0
-    while at < level.nodes and not lanes.broken:
-        nodes.count = 0
-        at = collect(store, level, at, min(at + span, level.nodes), nodes)
+    end = _read_groups(store, level, child, reading, nodes, splits) if level.grouping else level.nodes
+    while at < end and not lanes.broken:
+        at = next_others(store, level, at, end, span, nodes)
         if nodes.count == 0:
             continue
         load(store, level, child, nodes, splits)
@@ -130,7 +161,7 @@ def _read_level(store: Store, levels: np.ndarray, reading: Reading, nodes: Recor
         if level.tail:
             listen(level, reading.memory, nodes, splits, np.bool_(True))
         progress.union |= settle(store, level, child, nodes, splits)
-        lanes.broken |= progress.union < 0
+    lanes.broken |= progress.union < 0
     progress.depth += 1
 
 

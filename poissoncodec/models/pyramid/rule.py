@@ -14,6 +14,7 @@ The remaining slots are the echoes', a pair each.
 import numpy as np
 from numpy import float32, float64, int32, int64, uint32
 
+from ...entropy.groups import GROUPINGS
 from ...entropy.lanes import exchange, number, signed
 from ...entropy.laws import TAILS, each, ladder
 from ...jit import Record, inline, step
@@ -104,9 +105,11 @@ def exchange_rule(lanes: Record, words: np.ndarray, level: Record, latest: np.nd
     none, one, two = int64(0), int64(1), int64(2)
     flagged = exchange(lanes, words, int64(level.flag_lean != 0), one)
     level.flag_lean = exchange(lanes, words, level.flag_lean, int64(5)) if flagged else 0
+    grouped = exchange(lanes, words, int64(level.grouping != 0), one)
+    level.grouping = 1 + exchange(lanes, words, level.grouping - 1, two) if grouped else 0
     modelled = exchange(lanes, words, int64(level.tail != 0), one)
     level.tail = 1 + exchange(lanes, words, level.tail - 1, two) if modelled else 0
-    lanes.broken |= (level.tail >= TAILS) | (flagged > level.flag_lean)
+    lanes.broken |= (level.tail >= TAILS) | (level.grouping > GROUPINGS) | (flagged > level.flag_lean)
     if not lanes.writing:
         for slot in range(SLOTS):
             level.rungs[slot] = 0

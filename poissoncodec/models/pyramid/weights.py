@@ -3,6 +3,7 @@
 import numpy as np
 from numpy import float32, float64, int64
 
+from ...entropy.groups import GROUPINGS
 from ...entropy.laws import each, rung
 from ...jit import Record, glue, inline, records
 from .echoes import imbalance
@@ -14,6 +15,7 @@ FIT = records(
     systems=(SYSTEM, 2),
     prices=(float64, SLOTS),  # what a slot must save on the sample, in nats; infinite if it is not on offer
     solution=(float64, SLOTS),
+    tally=(float64, (2, GROUPINGS + 1)),
     sums=(float64, (2, PROFILE)),
 )
 

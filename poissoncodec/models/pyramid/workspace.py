@@ -47,7 +47,10 @@ class Workspace(threading.local):
             raise LimitError(f"a tile of {cells} cells is past the limit of {MOST_CELLS}")
         size = 2 * (3 * cells + MOST_LEVELS)
         return Store(
-            self.array("narrow", size, np.uint16), self.array("wide", size, np.int64), *self._scratch
+            self.array("narrow", size, np.uint16),
+            self.array("wide", size, np.int64),
+            self.array("others", cells + 1, np.uint32),
+            *self._scratch,
         )
 
     def expose(
@@ -74,9 +77,9 @@ def plan(tile: Field) -> np.ndarray:
     return rows
 
 
-def most_splits(levels: np.ndarray, total: int) -> int:
-    """A bound on the non-zero nodes above the cells."""
-    return sum(min(nodes, total) for nodes in levels["nodes"][:-1].tolist())
+def most_symbols(levels: np.ndarray, total: int) -> int:
+    """A bound on the splits and groups. Each non-zero node may have its split and half a group."""
+    return sum(min(nodes, total) * 3 // 2 + 1 for nodes in levels["nodes"][:-1].tolist())
 
 
 def cells_of(tile: Field) -> int:

@@ -13,16 +13,14 @@ from .rule import exchange_rule, flag_law
 
 
 @glue
-def _flag_codes(
-    level: Record, ledger: Ledger, column: int, tables: Record, nodes: Record, splits: Record
-) -> np.ndarray:
-    anchors, parents = ledger.anchors[column:], ledger.parents[column:]
+def _flag_codes(level: Record, ledger: Ledger, at: int, tables: Record, splits: Record) -> np.ndarray:
+    cells, parents = ledger.blocks[0, at:], ledger.blocks[1, at:]
     for i in each(splits):
         splits.n[i] = 1 - int64(ledger.flags[parents[i]])
-        splits.k[i] = splits.n[i] & ledger.flags[anchors[i]]
+        splits.k[i] = splits.n[i] & ledger.flags[cells[i]]
     flag_law(level, splits)
-    find_codes(tables, splits, nodes.other[:])
-    return nodes.other[: splits.count]
+    find_codes(tables, splits, splits.symbol[:])
+    return splits.symbol[: splits.count]
 
 
 @inline
@@ -49,7 +47,6 @@ def write_pieces(
     ledger: Ledger,
     all_tables: np.ndarray,
     all_lanes: np.ndarray,
-    batches: np.ndarray,
     batch_splits: np.ndarray,
     words: np.ndarray,
     latest: np.ndarray,
@@ -67,16 +64,21 @@ def write_pieces(
             level = levels[depth]
             exchange_rule(lanes, words, level, latest)
             flagged |= level.flag_lean != 0
-            for flags in range(int64(level.flag_lean != 0), -1, -1):
-                for column in range(level.first, level.first + level.listed, BATCH):
-                    splits.count = min(BATCH, level.first + level.listed - column)
-                    row = RULED if level.tail else PLAIN
-                    codes = ledger.codes[row, column : column + splits.count]
-                    if flags:
-                        codes = _flag_codes(level, ledger, column, tables, batches[0], splits)
-                    elif flagged and level.tail:
-                        _take_payloads(ledger, column, splits)
-                    write(lanes, words, tables, codes, ledger.extras[row, column:])
+            flags = level.flags_listed if level.flag_lean else 0
+            stop = flags + level.groups + level.listed
+            at = 0
+            while at < stop:  # through the level's flags, its groups and its other splits
+                column = level.first + max(at - flags, 0)
+                end = flags if at < flags else flags + level.groups if at < flags + level.groups else stop
+                splits.count = min(BATCH, end - at)
+                row = RULED if level.tail and at >= flags + level.groups else PLAIN
+                codes = ledger.codes[row, column : column + splits.count]
+                if at < flags:
+                    codes = _flag_codes(level, ledger, level.first_flag + at, tables, splits)
+                elif flagged and row == RULED:
+                    _take_payloads(ledger, column, splits)
+                write(lanes, words, tables, codes, ledger.extras[row, column:])
+                at += len(codes)
             depth += 1
         done += seal(lanes, words, out[uint64(done) :])
         for lane in range(lanes.count):
