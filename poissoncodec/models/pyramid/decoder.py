@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...entropy.lanes import MOST_LANES, OVERRUN
+from ...entropy.lane_reader import OVERRUN
+from ...entropy.lanes import MOST_LANES
 from ...errors import CorruptError
 from ..contract import Field, Glimpse
 from .framing import grid, outline, unpack_head

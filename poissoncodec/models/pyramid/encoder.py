@@ -7,7 +7,7 @@ from ...errors import LimitError
 from ..contract import TOTAL_LIMIT, Coded, Field
 from ..pieces import cuts
 from .fit import fit_rules
-from .framing import Head, outline, pack_head
+from .framing import PIECE_LEVELS, Head, outline, pack_head
 from .ledger import Ledger, fill
 from .levels import ORDER, PROFILE, Store, values
 from .order import build, likely_ceiling
@@ -18,6 +18,7 @@ from .workspace import most_symbols, plan, workspace
 from .writer import write_pieces
 
 FIRST_BLOCKS = 256  # what the first piece of a one-tile file shows
+WORTHS = (1024, 256, 64)
 FLAG_LEVELS = 4  # The smallest block with a flag has 2^4 cells.
 # A lane costs about three bytes, so a file has a few, and one more for each LANE_BYTES.
 FREE_STREAMS, LANE_BYTES = 4, 2010
@@ -37,7 +38,7 @@ def _sum(counts: np.ndarray, tile: Field, choose: bool, best: bool) -> tuple[Sto
     store[wide][: counts.size].reshape(counts.shape)[...] = counts
     if choose:
         rows[ORDER] = -1
-    if not build(store, levels, rows, len(axes), wide, _sample(best), 1.0 if best else 1 / 64):
+    if not build(store, levels, rows, len(axes), wide, _sample(best), 1.0 if best else 1 / 128):
         raise LimitError(f"a tile's total reaches the limit of {TOTAL_LIMIT}")
     if choose:
         idle = [axis for depth, axis in enumerate(tile.order) if depth not in depths]
@@ -115,10 +116,11 @@ def _ledger(splits: int, flags: int) -> Ledger:
 def _lane_counts(sizes: list[float], spare: float) -> list[int]:
     """Give the last pieces lanes while they decode faster for them, and the file can afford them."""
     spare, counts = spare + sum(sizes) / LANE_BYTES - len(sizes), [1] * len(sizes)
-    for wanted in (2, 4, MOST_LANES):
+    # Time goes as size / lanes, so the best use of a lane is in the piece with the most size / lanes^2.
+    for worth in WORTHS:
         for piece in range(len(sizes) - 1, 0, -1):
-            if spare >= wanted // 2 == counts[piece] and sizes[piece] >= wanted * wanted * 128:
-                spare, counts[piece] = spare - wanted // 2, wanted
+            while counts[piece] <= min(spare, MOST_LANES // 2) and sizes[piece] >= worth * counts[piece] ** 2:
+                spare, counts[piece] = spare - counts[piece], 2 * counts[piece]
     return counts
 
 
@@ -129,6 +131,8 @@ def _write(
     ends = cuts(sizes, first)
     if (masked or ceiling) and ends[0] != first:
         ends.insert(0, first)  # The live cells count from the second piece on.
+    if len(sizes) > PIECE_LEVELS:
+        ends = sorted({*ends, PIECE_LEVELS})
     starts = [0, *ends[:-1]]
     counts = _lane_counts([sum(sizes[start:end]) for start, end in zip(starts, ends, strict=True)], spare)
     table = np.zeros((len(ends), 2 + MOST_LANES), np.int64)

@@ -119,7 +119,7 @@ def fit_rules(
         level.tail = 1
         for slot in range(SLOTS):
             level.rungs[slot] = 0
-        kept, share = draw(store, level, batches[:-1], int64(1024), 1 / 16)
+        kept, share = draw(store, level, batches[:-1], int64(512), 1 / 24)
         in_all = size(batches[:kept]) / share
         if best:
             skip = 1 + int64(1.2 * in_all / (BATCH * (len(batches) - 1)))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ...errors import CorruptError
 from ..contract import Field
 
+PIECE_LEVELS = 31  # the most that a piece's head can count
 SHORT_PIECE = 1 << 16  # Below this many bytes, a lane's size takes two bytes rather than four.
 
 
@@ -52,25 +53,25 @@ class Head(NamedTuple):
 def pack_head(head: Head, first: bool) -> bytes:
     """The first piece has one lane, so there the bits that count lanes announce a ceiling instead."""
     if first:
-        return struct.pack("<BI", head.levels | 64, head.ceiling) if head.ceiling else bytes([head.levels])
+        return struct.pack("<BI", head.levels | 32, head.ceiling) if head.ceiling else bytes([head.levels])
     count = len(head.sizes)
     kind = "H" if 2 * count - 1 + sum(head.sizes) < SHORT_PIECE else "I"
-    return struct.pack(f"<B{count - 1}{kind}", head.levels | (count.bit_length() - 1) << 6, *head.sizes[:-1])
+    return struct.pack(f"<B{count - 1}{kind}", head.levels | (count.bit_length() - 1) << 5, *head.sizes[:-1])
 
 
 def unpack_head(piece: bytes, first: bool) -> Head:
-    if not piece or (first and piece[0] >= 128):
+    if not piece or piece[0] >> 5 > (1 if first else 5):
         raise CorruptError("a piece's head is malformed")
-    high = piece[0] >> 6
+    high = piece[0] >> 5
     layout = f"<{high}I" if first else f"<{(1 << high) - 1}{'H' if len(piece) < SHORT_PIECE else 'I'}"
     rest = len(piece) - 1 - struct.calcsize(layout)
     numbers = struct.unpack_from(layout, piece, 1) if rest >= 0 else ()
     sizes = (rest,) if first else (*numbers, rest - sum(numbers))
     if min(sizes) <= 0:
         raise CorruptError("a piece is shorter than its lanes")
-    return Head(piece[0] & 63, sizes, sum(numbers) if first else 0)
+    return Head(piece[0] & PIECE_LEVELS, sizes, sum(numbers) if first else 0)
 
 
 def reach(pieces: Sequence[bytes], tile: Field) -> int:
     depths = outline(tile).depths
-    return depths[min(sum(piece[0] & 63 for piece in pieces if piece), len(depths) - 1)]
+    return depths[min(sum(piece[0] & PIECE_LEVELS for piece in pieces if piece), len(depths) - 1)]

@@ -6,7 +6,8 @@ import numpy as np
 from numpy import float64, int64, uint32
 
 from ...entropy.groups import FIRST_GROUP, form, unfold
-from ...entropy.lanes import begin, read, unseal
+from ...entropy.lane_reader import read, unseal
+from ...entropy.lanes import begin
 from ...entropy.laws import each, from_symbols, place
 from ...entropy.tables import look_up
 from ...jit import Record, glue, inline, kernel, records, step

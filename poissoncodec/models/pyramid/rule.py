@@ -15,8 +15,8 @@ import numpy as np
 from numpy import float32, float64, int32, int64, uint32
 
 from ...entropy.groups import GROUPINGS
-from ...entropy.lanes import exchange, number, signed
 from ...entropy.laws import TAILS, each, ladder
+from ...entropy.numbers import exchange, number, signed
 from ...jit import Record, inline, step
 from .levels import COUNTS, LIVE, PROFILE, SLOTS, Store, gather
 

@@ -8,9 +8,10 @@ from numpy import int64
 from ...entropy.laws import BATCH
 from ...jit import Record, step
 from .levels import Store
-from .nonzero import GROUP, collect
+from .nonzero import GROUP, WINDOW, collect
 
 RUN = 16
+PROBES = 32  # If this many runs hold under one count each, the runs become whole windows.
 GOLDEN = (math.sqrt(5) - 1) / 2  # Hops of this share keep step with no row length.
 
 
@@ -21,22 +22,30 @@ def draw(store: Store, level: Record, sample: np.ndarray, least: int, share: flo
     It takes `least` nodes, or `share` of the level if that is more, as far as `sample` has room.
     Returns the number of batches and the share taken.
     """
-    run = RUN if level.wide[0] or level.nodes < 1 << 18 else 2 * RUN
+    sample[0].count = 0
+    for turn in range(PROBES if level.nodes >= 64 * WINDOW else 0):
+        start = int64(turn * GOLDEN % 1 * (level.nodes - RUN))
+        collect(store, level, start, start + RUN, sample[0])
+    sparse = level.nodes >= 64 * WINDOW and sample[0].count < PROBES
+    run = level.nodes if level.nodes <= least else WINDOW if sparse else RUN
     runs = (level.nodes + run - 1) // run
     hop = int64(runs * GOLDEN)
     while math.gcd(hop, runs) != 1:
         hop += 1
-    batch = full = taken = at = 0
+    batch = full = seen = at = 0
     sample[0].count = 0
-    while taken < runs and (full + sample[batch].count < least or taken < share * runs):
-        if sample[batch].count > BATCH - GROUP:
-            if batch + 1 == len(sample):
-                break
-            batch, full = batch + 1, full + sample[batch].count
-            sample[batch].count = 0
-        collect(store, level, at * run, min(at * run + run, level.nodes), sample[batch])
-        at, taken = at + hop - (runs if at + hop >= runs else 0), taken + 1
-    return batch + 1, taken / runs
+    while seen < level.nodes and (full + sample[batch].count < least or seen < share * level.nodes):
+        start, stop = at * run, min(at * run + run, level.nodes)
+        while start < stop:
+            if sample[batch].count > BATCH - GROUP:
+                if batch + 1 == len(sample):
+                    return batch + 1, seen / level.nodes
+                batch, full = batch + 1, full + sample[batch].count
+                sample[batch].count = 0
+            reached = collect(store, level, start, stop, sample[batch])
+            start, seen = reached, seen + reached - start
+        at += hop - (runs if at + hop >= runs else 0)
+    return batch + 1, seen / level.nodes
 
 
 @step

@@ -28,7 +28,7 @@ class Workspace(threading.local):
     def __init__(self) -> None:
         self.tables = thread_tables()
         self.levels = np.zeros(MOST_LEVELS + 1, LEVEL)
-        self.lanes = np.zeros(1, LANES)
+        self.lanes = aligned(1, LANES)
         self.batches = aligned(SAMPLE_BATCHES + 1, NODES)
         self.batch_splits = aligned(SAMPLE_BATCHES + 1, SPLITS)
         self.memory = np.zeros(MEMORY_SHAPE, np.float32)

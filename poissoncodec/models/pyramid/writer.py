@@ -3,7 +3,8 @@
 import numpy as np
 from numpy import int64, uint32, uint64
 
-from ...entropy.lanes import begin, seal, write
+from ...entropy.lane_writer import seal, write
+from ...entropy.lanes import begin
 from ...entropy.laws import BATCH, each
 from ...entropy.tables import PRECISION
 from ...jit import Record, glue, inline, kernel
