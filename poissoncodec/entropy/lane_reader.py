@@ -34,7 +34,6 @@ def _pop(lanes: Record, lane: uint64, low: uint64, high: uint64, word: uint64, i
 def _find(tables: Record, start: uint64, quantile: uint64) -> uint64:
     """The entry of the table at `start` that holds the quantile."""
     entry = start + tables.guess[uint64(4) * start + (quantile >> uint64(PRECISION - GUESS_BITS))]
-    entry += uint64(tables.cumulative[entry + ONE] <= quantile)
     while tables.cumulative[entry + ONE] <= quantile:
         entry += ONE
     return entry

@@ -13,7 +13,7 @@ from .laws import BINS, FIRST_BELL, MIXTURES, SMALL, TAILS, TOSSES, bell, each, 
 PRECISION = 24
 BIT = 2048  # one bit, in the units in which the encoder counts costs
 # The decoder starts its search from a guess, looked up by the top bits of the quantile.
-GUESS_BITS = 7
+GUESS_BITS = 8
 LEAST_ROOM = 1 << GUESS_BITS >> 2  # Guesses take four bytes for each entry.
 ENTRIES = 1 + FIRST_BELL // SMALL * sum(max(n + 2, LEAST_ROOM) for n in range(SMALL))
 # The commonest tables come first, at equal distances, so that they are found without a look-up.

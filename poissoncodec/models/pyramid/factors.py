@@ -10,7 +10,7 @@ from ...jit import Record, glue, step
 from .echoes import imbalance
 from .levels import Store
 from .nodes import load, observe
-from .nonzero import collect
+from .nonzero import next_batch
 
 
 @step
@@ -56,8 +56,7 @@ def measure(
         sums[0, position] = sums[1, position] = 0
     at, damping = int64(0), float32(1 / (4 * typical))
     while at < level.nodes:
-        nodes.count = 0
-        at = collect(store, level, at, level.nodes, nodes)
+        at = next_batch(store, level, at, level.nodes, nodes)
         load(store, level, child, nodes, splits)
         observe(store, child, nodes, splits)
         for i in each(nodes):

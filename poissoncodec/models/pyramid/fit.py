@@ -11,7 +11,7 @@ from . import factors
 from .echoes import ECHOES, FADES, imbalance, lines, listen, silence
 from .levels import PROFILE, SLOTS, Store
 from .nodes import load, observe
-from .nonzero import collect
+from .nonzero import next_batch
 from .paths import choose_path
 from .pricing import find_codes, price
 from .rule import FACTOR, FAR, FIRST_ECHO, ONE, ROUGH, RUNG_ONE, ZERO, describe, set_weight
@@ -22,7 +22,7 @@ NAT = 1 / math.log(2)  # in bits
 WEIGHT_BITS = 8  # about what it takes to send a weight
 OPTIMISM = 1.7  # A weight that is fitted to a sample looks this many bits better there than it is.
 # At the default effort a tool must also pay for its time: bits a processor cycle, and bits a split.
-CYCLE_BITS = 0.0005
+CYCLE_BITS = 0.0008
 PROFILE_TOLL, ECHO_TOLL = 0.04, 0.03
 # A level with fewer splits than this takes no time worth a toll, and shows no profile or echo by default.
 FEW_SPLITS = 4096
@@ -47,8 +47,7 @@ def _draw_with_echoes(
     at, seen, kept = int64(0), 0, 0
     while at < level.nodes and kept < len(sample):
         nodes, splits = sample[kept], sample_splits[kept]
-        nodes.count = 0
-        at = collect(store, level, at, level.nodes, nodes)
+        at = next_batch(store, level, at, level.nodes, nodes)
         load(store, level, child, nodes, splits)
         observe(store, child, nodes, splits)
         listen(level, memory, nodes, splits, np.bool_(True))

@@ -12,7 +12,7 @@ from ...jit import Record, glue, kernel
 from .echoes import listen, silence
 from .levels import Store
 from .nodes import find_anchors, load, observe
-from .nonzero import next_groups, next_others, set_aside
+from .nonzero import next_batch, next_others, set_aside
 from .pricing import find_codes, price
 from .rule import FAR, describe, predict
 
@@ -46,7 +46,7 @@ def _list_blocks(store: Store, level: Record, above: Record, nodes: Record, ledg
     for cell in range(level.flag_start, level.flag_start + level.nodes):
         ledger.gains[0, cell] = ledger.gains[1, cell] = 0
     while at < level.nodes:
-        at = next_groups(store, level, at, nodes)
+        at = next_batch(store, level, at, level.nodes, nodes)
         find_anchors(level, above, nodes)
         place = level.first_flag + level.flags_listed
         own, parents = ledger.blocks[0, place:], ledger.blocks[1, place:]
@@ -62,12 +62,12 @@ def _note_groups(
     """Returns how many splits were set aside."""
     at = listed = int64(0)
     while at < level.nodes:
-        at = next_groups(store, level, at, nodes)
+        at = next_batch(store, level, at, level.nodes, nodes)
         load(store, level, child, nodes, splits)
         observe(store, child, nodes, splits)
         others = form(splits, level.grouping)
         if others:
-            set_aside(store, nodes, splits, listed)
+            set_aside(store, nodes, splits, listed, others)
         for i in each(nodes):
             k = splits.k[i]
             splits.folds[0, i] = k if splits.plain[i] else 0

@@ -42,25 +42,23 @@ def load(store: Store, level: Record, child: Record, nodes: Record, splits: Reco
     """
     inner, length, last_lean = uint32(level.inner), uint32(level.length), level.last_lean
     per_inner, per_length, odd = 1 / level.inner, 1 / level.length, uint32(child.extent[level.axis] % 2)
-    splits.count = nodes.count
+    splits.count, final = nodes.count, uint32(level.length - 1)
     gather(store, level, int64(COUNTS), nodes.index, nodes.count, nodes.whole)
     for i in each(nodes):
-        index, whole = nodes.index[i], nodes.whole[i]
+        index = nodes.index[i]
         row = quotient(index, per_inner)
         slab = quotient(row, per_length)
-        position, left = uint32(row - slab * length), uint32(index + (row - slab * odd) * inner)
-        last = position == uint32(length - uint32(1))
-        lone = last & (odd != 0)
-        nodes.position[i], nodes.left[i], nodes.right[i] = (
-            position,
-            left,
-            left + (uint32(0) if lone else inner),
-        )
-        nodes.base[i], splits.n[i] = whole if lone else 0, 0 if lone else whole
-        splits.lean[i] = nodes.even_lean[i] = last_lean if last else 0.0
-    splits.tail = 0
+        position, left = uint32(row - slab * length), uint32(index + uint32(uint32(row - slab * odd) * inner))
+        nodes.position[i], nodes.left[i] = position, left
+        nodes.right[i] = left if (position == final) & (odd != 0) else uint32(left + inner)
     if level.exposed:
         _expose(store, level, child, nodes, splits)
+    else:
+        for i in each(nodes):
+            whole, lone = nodes.whole[i], nodes.left[i] == nodes.right[i]
+            nodes.base[i], splits.n[i] = whole if lone else 0, 0 if lone else whole
+            splits.lean[i] = nodes.even_lean[i] = last_lean if nodes.position[i] == final else 0.0
+    splits.tail = 0
 
 
 @inline
@@ -89,9 +87,9 @@ def observe(store: Store, child: Record, nodes: Record, splits: Record) -> None:
 @inline
 def _settle(sums: np.ndarray, nodes: Record) -> None:
     for i in each(nodes):
-        left = nodes.fetched[i]
-        sums[nodes.right[i]] = nodes.whole[i] - left
-        sums[nodes.left[i]] = left
+        sums[nodes.right[i]] = nodes.whole[i]
+    for i in each(nodes):
+        sums[nodes.left[i]] = nodes.fetched[i]
 
 
 @step
@@ -101,8 +99,9 @@ def settle(store: Store, level: Record, child: Record, nodes: Record, splits: Re
     for i in each(nodes):
         base, k = nodes.base[i], splits.k[i]
         left = base - k if level.exposed and nodes.holes[i] else base + k
-        union |= left | (nodes.whole[i] - left)
-        nodes.fetched[i] = left
+        right = nodes.whole[i] - left
+        union |= left | right
+        nodes.fetched[i], nodes.whole[i] = left, right
     if child.wide[COUNTS]:
         _settle(store.wide[child.start[COUNTS] :], nodes)
     else:

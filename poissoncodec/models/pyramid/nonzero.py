@@ -3,12 +3,15 @@
 import numpy as np
 from numpy import int64, uint64
 
-from ...entropy.laws import BATCH, each
+from ...entropy.laws import BATCH
 from ...jit import Record, inline, step
 from .levels import COUNTS, Store
 
 GROUP = 64  # A batch is full when it lacks room for this many nodes.
+FULL = BATCH - GROUP
 WINDOW = 512
+FEW = 12  # Up to this many nodes in a batch are found faster by skipping than by looking at each.
+_EVERY_BYTE = uint64(0x0101010101010101)
 _EACH_BYTE = uint64(0x0102040810204080)  # gathers the low bits of eight bytes in the top one
 _EACH_QUARTER = uint64(0x0001000100010001)
 # For each byte: how many of its bits are set, and which, as eight 16-bit numbers in two words.
@@ -24,7 +27,7 @@ def _sift(sums: np.ndarray, fours: np.ndarray, size: int, nodes: Record) -> tupl
     Returns how many were looked at, and how many offsets were written.
     """
     filled, masks = nodes.filled.view(np.uint8), nodes.masks.view(np.uint8)
-    at, count, room = 0, uint64(0), uint64(BATCH - GROUP - nodes.count)
+    at, count, room = 0, uint64(0), uint64(FULL - nodes.count)
     while at + WINDOW <= size and count <= room:
         window, union, base = sums[at:], uint64(0), uint64(at) * _EACH_QUARTER
         for i in range(WINDOW):
@@ -48,14 +51,14 @@ def _sift(sums: np.ndarray, fours: np.ndarray, size: int, nodes: Record) -> tupl
 
 @inline
 def _collect(store: Store, sums: np.ndarray, at: int, stop: int, nodes: Record) -> int:
-    while stop - at >= WINDOW and nodes.count <= BATCH - GROUP:
+    while stop - at >= WINDOW and nodes.count <= FULL:
         seen, found = _sift(sums[at:], store.fours, min(stop - at, (1 << 16) - WINDOW), nodes)
         index = nodes.index[nodes.count :]
         for i in range(found):
             index[i] = at + store.offsets[i]
         at, nodes.count = at + seen, nodes.count + found
     count = uint64(nodes.count)
-    while at < stop and count <= BATCH - GROUP:
+    while at < stop and count <= FULL:
         rest, size = sums[at:], min(GROUP, stop - at)
         for i in range(size):
             nodes.index[count] = at + i
@@ -74,23 +77,25 @@ def collect(store: Store, level: Record, at: int, stop: int, nodes: Record) -> i
 
 
 @step
-def next_groups(store: Store, level: Record, at: int, nodes: Record) -> int:
-    """`collect` a new batch, of whole groups unless it is the level's last."""
+def next_batch(store: Store, level: Record, at: int, stop: int, nodes: Record) -> int:
+    """`collect` a new batch. All but the last have FULL nodes: whole groups, and whole vectors."""
     nodes.count = 0
-    at = collect(store, level, at, level.nodes, nodes)
-    if at < level.nodes and nodes.count % 8:
-        nodes.count -= nodes.count % 8
-        return int64(nodes.index[nodes.count])
+    at = collect(store, level, at, stop, nodes)
+    if nodes.count > FULL:
+        nodes.count = FULL
+        return int64(nodes.index[FULL])
     return at
 
 
 @step
-def set_aside(store: Store, nodes: Record, splits: Record, listed: int) -> None:
-    """Add the nodes whose splits are not tiny to the `listed` ones in `store.others`."""
-    others, count = store.others[listed:], uint64(0)
-    for i in each(nodes):
-        others[count] = nodes.index[i]
-        count += uint64(splits.plain[i] == 0)
+def set_aside(store: Store, nodes: Record, splits: Record, listed: int, others: int) -> None:
+    """Add the nodes whose splits are not tiny, `others` of them, to the `listed` ones in the store."""
+    target, tiny, count = store.others[listed:], splits.plain.view(uint64), uint64(0)
+    for first in range(0, min(nodes.count, BATCH), 8):
+        if others > FEW or tiny[first // 8] != _EVERY_BYTE:
+            for i in range(8):  # What this adds from past the batch's end is not counted.
+                target[count] = nodes.index[first + i]
+                count += uint64(splits.plain[first + i] == 0)
 
 
 @step
@@ -99,10 +104,9 @@ def next_others(store: Store, level: Record, at: int, end: int, span: int, nodes
 
     `at` runs to `end`: through `store.others` in a level with groups, and otherwise through its nodes.
     """
-    nodes.count = 0
     if not level.grouping:
-        return collect(store, level, at, min(at + span, end), nodes)
-    others, count = store.others[at:], min(end - at, BATCH, span)
+        return next_batch(store, level, at, min(at + span, end), nodes)
+    others, count = store.others[at:], min(end - at, FULL, span)
     while others[count - 1] - others[0] >= span:
         count = (count + 1) // 2
     for i in range(count):

@@ -54,7 +54,7 @@ def _choose(store: Store, level: Record, sample: np.ndarray, share: float) -> in
             choices, chosen = choices + 1, axis
     if choices == 1:
         return chosen
-    sample = sample[: draw(store, level, sample, int64(512), share)[0]]
+    sample = sample[: draw(store, level, sample, int64(1024), share)[0]]
     for nodes in sample:
         gather(store, level, int64(COUNTS), nodes.index, nodes.count, nodes.whole)
     least = np.inf

@@ -14,7 +14,7 @@ from ...jit import Record, glue, inline, kernel, records, step
 from .echoes import listen, silence
 from .levels import COUNTS, Store
 from .nodes import find_anchors, load, settle
-from .nonzero import next_groups, next_others, set_aside
+from .nonzero import next_batch, next_others, set_aside
 from .rule import FAR, describe, exchange_rule, flag_law, predict
 
 PROGRESS = records(
@@ -87,7 +87,7 @@ def _read_flags(store: Store, levels: np.ndarray, reading: Reading, nodes: Recor
     level.flag_start, at = progress.flag_cells, int64(0)
     flags = reading.flags[level.flag_start :]
     while at < level.nodes and not reading.lanes[0].broken:
-        at = next_groups(store, level, at, nodes)
+        at = next_batch(store, level, at, level.nodes, nodes)
         _inherit(reading, levels, level, nodes, splits)
         splits.count = nodes.count
         for i in each(nodes):
@@ -113,11 +113,11 @@ def _read_groups(
     progress, lanes, tables = reading.progress[0], reading.lanes[0], reading.tables[0]
     at = listed = int64(0)
     while at < level.nodes and not lanes.broken:
-        at = next_groups(store, level, at, nodes)
+        at = next_batch(store, level, at, level.nodes, nodes)
         load(store, level, child, nodes, splits)
         others = form(splits, level.grouping)
         if others:
-            set_aside(store, nodes, splits, listed)
+            set_aside(store, nodes, splits, listed, others)
         look_up(tables, splits)
         read(lanes, reading.words, tables, splits)
         outcomes = splits.folds[4 - level.grouping]

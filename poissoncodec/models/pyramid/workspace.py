@@ -49,7 +49,7 @@ class Workspace(threading.local):
         return Store(
             self.array("narrow", size, np.uint16),
             self.array("wide", size, np.int64),
-            self.array("others", cells + 1, np.uint32),
+            self.array("others", cells + 8, np.uint32),
             *self._scratch,
         )
 

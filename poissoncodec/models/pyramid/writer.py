@@ -5,10 +5,11 @@ from numpy import int64, uint32, uint64
 
 from ...entropy.lane_writer import seal, write
 from ...entropy.lanes import begin
-from ...entropy.laws import BATCH, each
+from ...entropy.laws import each
 from ...entropy.tables import PRECISION
 from ...jit import Record, glue, inline, kernel
 from .ledger import PLAIN, RULED, Ledger
+from .nonzero import FULL
 from .pricing import find_codes
 from .rule import exchange_rule, flag_law
 
@@ -71,7 +72,7 @@ def write_pieces(
             while at < stop:  # through the level's flags, its groups and its other splits
                 column = level.first + max(at - flags, 0)
                 end = flags if at < flags else flags + level.groups if at < flags + level.groups else stop
-                splits.count = min(BATCH, end - at)
+                splits.count = min(FULL, end - at)
                 row = RULED if level.tail and at >= flags + level.groups else PLAIN
                 codes = ledger.codes[row, column : column + splits.count]
                 if at < flags:
