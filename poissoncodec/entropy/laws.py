@@ -40,7 +40,6 @@ SPLITS = records(
     extra=(int64, BATCH),  # the raw bits
     symbol=(np.uint32, BATCH),
     entry=(np.uint32, BATCH),  # the symbol's place in the tables
-    folds=(np.uint8, (4, BATCH + 64)),  # where tiny splits are packed into groups
     count=int64,
     tail=int64,
     large=int64,  # whether any n reaches SMALL; `origin`, `width` and `extra` mean nothing otherwise

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..jit import inline, kernel, step
-from .groups import FIRST_GROUP, field_bits
+from .groups import FIRST_GROUP, field
 from .laws import BINS, ESCAPE, FIRST_BELL, MIXTURES, bell, urn
 
 
@@ -41,9 +41,9 @@ def binomial_bits(n: np.ndarray, k: np.ndarray, ratio: np.ndarray, bits: np.ndar
 @step
 def _chance(key: int, symbol: int) -> float:
     if key >= FIRST_GROUP:
-        width, nats = field_bits(1 + (key - FIRST_GROUP) // 256), 0.0
-        for shift in range(0, 8, width):
-            n, k = ((key - FIRST_GROUP) % 256 >> shift) % (1 << width), (symbol >> shift) % (1 << width)
+        nats = 0.0
+        for place in range(8):
+            n, k = field(key, symbol, place)
             nats += _log_choose(float(n), float(k)) - n * math.log(2)
         return math.exp(nats)
     chance = 0.0

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 # A piece costs about eight bytes of framing, so small ones grow eightfold until they reach this size.
-ROOMY_BYTES = 1024
+ROOMY_BYTES = 2048
 # Less than this is not worth a piece of its own at the end of a tile.
 SCRAP_BYTES = 128
 

@@ -47,7 +47,9 @@ def unfold(
     words = space.array("words", max(map(len, pieces), default=0) // 4 + 3 * MOST_LANES + OVERRUN, np.uint64)
     trace = np.empty(2 * most_symbols(levels, total), TRACE) if traced else _NO_TRACE
     flags = space.array("flags", room, np.uint8)
-    reading = Reading(progress, space.lanes, space.tables, words, flags, first_sizes(), space.memory, trace)
+    reading = Reading(
+        progress, space.lanes, space.tables, words, flags, first_sizes(), space.memory, space.stretch, trace
+    )
     space.lanes["raw_bits"] = depth = ceiling = 0
     for number, piece in enumerate(pieces):
         if stop is not None and depth >= stop:

@@ -96,7 +96,7 @@ def _code(
     floor = min(modelled - 1, depth - FLAG_LEVELS, sum(2 * count <= total for count in nodes) - 1)
     floor = floor if of_cells else -1
     ledger = _ledger(most_symbols(levels, total), 1 + sum(nodes[: max(floor + 1, 0)]))
-    fill(store, levels, space.tables, space.memory, sample, splits, ledger, floor)
+    fill(store, levels, space.tables, space.memory, sample, splits, space.stretch, ledger, floor)
     prune(levels, ledger, floor, 0.0 if best else PARSE_WORTH)
     return Coded(total, _write(levels, ledger, first, ceiling, live is not None, -np.inf if best else spare))
 

@@ -5,14 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy import int64, uint32
 
-from ...entropy.groups import FIRST_GROUP, fold, form
+from ...entropy.groups import FIRST_GROUP
 from ...entropy.laws import each
-from ...entropy.tables import BIT, look_up
+from ...entropy.tables import BIT
 from ...jit import Record, glue, kernel
 from .echoes import listen, silence
+from .grouping import form_groups, group_count, next_groups
 from .levels import Store
 from .nodes import find_anchors, load, observe
-from .nonzero import next_batch, next_others, set_aside
+from .nonzero import next_batch, next_others
 from .pricing import find_codes, price
 from .rule import FAR, describe, predict
 
@@ -57,37 +58,17 @@ def _list_blocks(store: Store, level: Record, above: Record, nodes: Record, ledg
 
 @glue
 def _note_groups(
-    store: Store, level: Record, child: Record, tables: Record, nodes: Record, splits: Record, ledger: Ledger
-) -> int:
-    """Returns how many splits were set aside."""
-    at = listed = int64(0)
-    while at < level.nodes:
-        at = next_batch(store, level, at, level.nodes, nodes)
-        load(store, level, child, nodes, splits)
-        observe(store, child, nodes, splits)
-        others = form(splits, level.grouping)
-        if others:
-            set_aside(store, nodes, splits, listed, others)
-        for i in each(nodes):
-            k = splits.k[i]
-            splits.folds[0, i] = k if splits.plain[i] else 0
-        fold(splits.folds, nodes.count, level.grouping)
-        look_up(tables, splits)
-        outcomes, codes, cost = (
-            splits.folds[4 - level.grouping],
-            ledger.codes[PLAIN, level.first + level.groups :],
-            0,
-        )
+    store: Store, level: Record, tables: Record, nodes: Record, splits: Record, ledger: Ledger
+) -> None:
+    at, outcomes = int64(0), store.groups[1]
+    while at < group_count(level):
+        at = next_groups(store, level, tables, at, nodes, splits)
+        codes, cost = ledger.codes[PLAIN, level.first + level.groups :], 0
         for i in each(splits):
-            rank = tables.rank[uint32(splits.key[i] - FIRST_GROUP), outcomes[i]]
+            rank = tables.rank[uint32(splits.key[i] - FIRST_GROUP), outcomes[nodes.index[i]]]
             codes[i] = entry = uint32(splits.entry[i] + rank)
             cost += int64(tables.cost[entry])
-        level.groups, level.bits, listed = (
-            level.groups + splits.count,
-            level.bits + cost / BIT,
-            listed + others,
-        )
-    return listed
+        level.groups, level.bits = level.groups + splits.count, level.bits + cost / BIT
 
 
 @kernel
@@ -98,6 +79,7 @@ def fill(
     memory: np.ndarray,
     batches: np.ndarray,
     batch_splits: np.ndarray,
+    stretch: np.ndarray,
     ledger: Ledger,
     floor: int,
 ) -> None:
@@ -113,11 +95,10 @@ def fill(
             level.flag_start = cells
             _list_blocks(store, level, levels[above if above >= 0 else depth], nodes, ledger)
             above, cells, blocks = depth, cells + level.nodes, blocks + level.flags_listed
-        end = (
-            _note_groups(store, level, child, tables, nodes, splits, ledger)
-            if level.grouping
-            else level.nodes
-        )
+        end = level.nodes
+        if level.grouping:
+            end = form_groups(store, level, child, stretch[0], nodes, np.bool_(True))
+            _note_groups(store, level, tables, nodes, splits, ledger)
         at, column, prunable = int64(0), column + level.groups, level.tail != 0 and above >= 0
         silence(level, memory)
         while at < end:

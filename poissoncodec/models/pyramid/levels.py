@@ -60,6 +60,7 @@ class Store(NamedTuple):
     narrow: np.ndarray
     wide: np.ndarray
     others: np.ndarray  # the nodes of the level at hand whose splits are in no group
+    groups: np.ndarray  # [0]: each of its groups' byte of n; [1]: of k
     offsets: np.ndarray  # scratch for `collect`, of uint16
     fours: np.ndarray  # the same memory: element i is the four offsets from i on
 

@@ -4,14 +4,12 @@ import numpy as np
 from numpy import int64, uint64
 
 from ...entropy.laws import BATCH
-from ...jit import Record, inline, step
+from ...jit import Record, glue, inline, step
 from .levels import COUNTS, Store
 
 GROUP = 64  # A batch is full when it lacks room for this many nodes.
 FULL = BATCH - GROUP
 WINDOW = 512
-FEW = 12  # Up to this many nodes in a batch are found faster by skipping than by looking at each.
-_EVERY_BYTE = uint64(0x0101010101010101)
 _EACH_BYTE = uint64(0x0102040810204080)  # gathers the low bits of eight bytes in the top one
 _EACH_QUARTER = uint64(0x0001000100010001)
 # For each byte: how many of its bits are set, and which, as eight 16-bit numbers in two words.
@@ -49,8 +47,8 @@ def _sift(sums: np.ndarray, fours: np.ndarray, size: int, nodes: Record) -> tupl
     return at, int64(count)
 
 
-@inline
-def _collect(store: Store, sums: np.ndarray, at: int, stop: int, nodes: Record) -> int:
+@step
+def collect_from(store: Store, sums: np.ndarray, at: int, stop: int, nodes: Record) -> int:
     while stop - at >= WINDOW and nodes.count <= FULL:
         seen, found = _sift(sums[at:], store.fours, min(stop - at, (1 << 16) - WINDOW), nodes)
         index = nodes.index[nodes.count :]
@@ -72,33 +70,26 @@ def _collect(store: Store, sums: np.ndarray, at: int, stop: int, nodes: Record) 
 def collect(store: Store, level: Record, at: int, stop: int, nodes: Record) -> int:
     """Add the non-zero nodes from `at` to the batch, until it is full. Returns where that was."""
     if level.wide[COUNTS]:
-        return _collect(store, store.wide[level.start[COUNTS] :], at, stop, nodes)
-    return _collect(store, store.narrow[level.start[COUNTS] :], at, stop, nodes)
+        return collect_from(store, store.wide[level.start[COUNTS] :], at, stop, nodes)
+    return collect_from(store, store.narrow[level.start[COUNTS] :], at, stop, nodes)
 
 
-@step
-def next_batch(store: Store, level: Record, at: int, stop: int, nodes: Record) -> int:
-    """`collect` a new batch. All but the last have FULL nodes: whole groups, and whole vectors."""
-    nodes.count = 0
-    at = collect(store, level, at, stop, nodes)
+@inline
+def trim(nodes: Record, at: int) -> int:
+    """Cut a batch that was collected up to `at` down to FULL, which is whole vectors. Returns the new `at`."""
     if nodes.count > FULL:
         nodes.count = FULL
         return int64(nodes.index[FULL])
     return at
 
 
-@step
-def set_aside(store: Store, nodes: Record, splits: Record, listed: int, others: int) -> None:
-    """Add the nodes whose splits are not tiny, `others` of them, to the `listed` ones in the store."""
-    target, tiny, count = store.others[listed:], splits.plain.view(uint64), uint64(0)
-    for first in range(0, min(nodes.count, BATCH), 8):
-        if others > FEW or tiny[first // 8] != _EVERY_BYTE:
-            for i in range(8):  # What this adds from past the batch's end is not counted.
-                target[count] = nodes.index[first + i]
-                count += uint64(splits.plain[first + i] == 0)
+@glue
+def next_batch(store: Store, level: Record, at: int, stop: int, nodes: Record) -> int:
+    nodes.count = 0
+    return trim(nodes, collect(store, level, at, stop, nodes))
 
 
-@step
+@glue
 def next_others(store: Store, level: Record, at: int, end: int, span: int, nodes: Record) -> int:
     """A new batch of the nodes that are in no group, all within `span` of each other. Returns the next `at`.
 

@@ -5,16 +5,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float64, int64, uint32
 
-from ...entropy.groups import FIRST_GROUP, form, unfold
+from ...entropy.groups import FIRST_GROUP
 from ...entropy.lane_reader import read, unseal
 from ...entropy.lanes import begin
 from ...entropy.laws import each, from_symbols, place
 from ...entropy.tables import look_up
 from ...jit import Record, glue, inline, kernel, records, step
 from .echoes import listen, silence
+from .grouping import form_groups, group_count, next_groups, spread_groups
 from .levels import COUNTS, Store
 from .nodes import find_anchors, load, settle
-from .nonzero import next_batch, next_others, set_aside
+from .nonzero import next_batch, next_others
 from .rule import FAR, describe, exchange_rule, flag_law, predict
 
 PROGRESS = records(
@@ -47,6 +48,7 @@ class Reading(NamedTuple):
     flags: np.ndarray
     latest: np.ndarray
     memory: np.ndarray
+    stretch: np.ndarray
     trace: np.ndarray  # empty, or with room for every symbol of the tile
 
 
@@ -106,34 +108,25 @@ def _clear(sums: np.ndarray, count: int) -> None:
 
 
 @glue
-def _read_groups(
-    store: Store, level: Record, child: Record, reading: Reading, nodes: Record, splits: Record
-) -> int:
-    """Returns how many splits were set aside. Until those are read, their right children hold it all."""
+def _read_groups(store: Store, level: Record, reading: Reading, nodes: Record, splits: Record) -> None:
     progress, lanes, tables = reading.progress[0], reading.lanes[0], reading.tables[0]
-    at = listed = int64(0)
-    while at < level.nodes and not lanes.broken:
-        at = next_batch(store, level, at, level.nodes, nodes)
-        load(store, level, child, nodes, splits)
-        others = form(splits, level.grouping)
-        if others:
-            set_aside(store, nodes, splits, listed, others)
-        look_up(tables, splits)
+    at, outcomes = int64(0), store.groups[1]
+    _clear(outcomes, group_count(level) + 8)
+    while at < group_count(level) and not lanes.broken:
+        at = next_groups(store, level, tables, at, nodes, splits)
         read(lanes, reading.words, tables, splits)
-        outcomes = splits.folds[4 - level.grouping]
         for i in each(splits):
-            outcomes[i] = tables.outcome[uint32(splits.key[i] - FIRST_GROUP), splits.symbol[i]]
+            outcomes[nodes.index[i]] = tables.outcome[uint32(splits.key[i] - FIRST_GROUP), splits.symbol[i]]
         for i in range(splits.count if len(reading.trace) else 0):
             note = reading.trace[progress.traced]
-            note.n, note.key, note.symbol, note.width, note.kind = 1, splits.key[i], outcomes[i], 0, GROUP
+            note.n, note.key, note.symbol, note.width, note.kind = (
+                1,
+                splits.key[i],
+                outcomes[nodes.index[i]],
+                0,
+                GROUP,
+            )
             note.entry, progress.traced = splits.entry[i] + splits.symbol[i], progress.traced + 1
-        unfold(splits.folds, splits.count, level.grouping)
-        for i in each(nodes):
-            splits.k[i], base = splits.folds[0, i], nodes.base[i]
-            nodes.base[i] = base if splits.plain[i] else 0
-        progress.union |= settle(store, level, child, nodes, splits)
-        listed += others
-    return listed
 
 
 @glue
@@ -141,13 +134,17 @@ def _read_level(store: Store, levels: np.ndarray, reading: Reading, nodes: Recor
     progress, lanes = reading.progress[0], reading.lanes[0]
     level, child = levels[progress.depth], levels[progress.depth + 1]
     child.wide[COUNTS] = progress.union >= 1 << 16
-    if child.wide[COUNTS]:
+    end = level.nodes
+    if level.grouping:
+        end = form_groups(store, level, child, reading.stretch[0], nodes, np.bool_(False))
+        _read_groups(store, level, reading, nodes, splits)
+        spread_groups(store, level, child, reading.stretch[0])
+    elif child.wide[COUNTS]:
         _clear(store.wide[child.start[COUNTS] :], child.nodes)
     else:
         _clear(store.narrow[child.start[COUNTS] :], child.nodes)
     at, span, progress.union = int64(0), silence(level, reading.memory), 0
     lanes.broken |= span == 0
-    end = _read_groups(store, level, child, reading, nodes, splits) if level.grouping else level.nodes
     while at < end and not lanes.broken:
         at = next_others(store, level, at, end, span, nodes)
         if nodes.count == 0:

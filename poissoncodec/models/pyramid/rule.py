@@ -14,7 +14,6 @@ The remaining slots are the echoes', a pair each.
 import numpy as np
 from numpy import float32, float64, int32, int64, uint32
 
-from ...entropy.groups import GROUPINGS
 from ...entropy.laws import TAILS, each, ladder
 from ...entropy.numbers import exchange, number, signed
 from ...jit import Record, inline, step
@@ -109,7 +108,7 @@ def exchange_rule(lanes: Record, words: np.ndarray, level: Record, latest: np.nd
     level.grouping = 1 + exchange(lanes, words, level.grouping - 1, two) if grouped else 0
     modelled = exchange(lanes, words, int64(level.tail != 0), one)
     level.tail = 1 + exchange(lanes, words, level.tail - 1, two) if modelled else 0
-    lanes.broken |= (level.tail >= TAILS) | (level.grouping > GROUPINGS) | (flagged > level.flag_lean)
+    lanes.broken |= (level.tail >= TAILS) | (flagged > level.flag_lean)
     if not lanes.writing:
         for slot in range(SLOTS):
             level.rungs[slot] = 0

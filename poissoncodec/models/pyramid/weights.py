@@ -15,7 +15,7 @@ FIT = records(
     systems=(SYSTEM, 2),
     prices=(float64, SLOTS),  # what a slot must save on the sample, in nats; infinite if it is not on offer
     solution=(float64, SLOTS),
-    tally=(float64, (2, GROUPINGS + 1)),
+    tally=(float64, (3, GROUPINGS + 1)),
     sums=(float64, (2, PROFILE)),
 )
 

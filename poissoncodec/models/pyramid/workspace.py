@@ -14,6 +14,7 @@ from ...jit import aligned
 from ..contract import Field
 from .echoes import MEMORY_SHAPE
 from .framing import outline
+from .grouping import STRETCH
 from .levels import AXES, CELLS, LEVEL, ORDER, SHAPE, UNIT, Store, expose
 from .nodes import NODES
 from .nonzero import scratch
@@ -32,6 +33,7 @@ class Workspace(threading.local):
         self.batches = aligned(SAMPLE_BATCHES + 1, NODES)
         self.batch_splits = aligned(SAMPLE_BATCHES + 1, SPLITS)
         self.memory = np.zeros(MEMORY_SHAPE, np.float32)
+        self.stretch = aligned(1, STRETCH)
         self._scratch = scratch()
         self._arrays: dict[str, np.ndarray] = {}
 
@@ -49,7 +51,8 @@ class Workspace(threading.local):
         return Store(
             self.array("narrow", size, np.uint16),
             self.array("wide", size, np.int64),
-            self.array("others", cells + 8, np.uint32),
+            self.array("others", cells, np.uint32),
+            self.array("groups", 2 * (cells + 8), np.uint8).reshape(2, -1),
             *self._scratch,
         )
 
@@ -78,8 +81,8 @@ def plan(tile: Field) -> np.ndarray:
 
 
 def most_symbols(levels: np.ndarray, total: int) -> int:
-    """A bound on the splits and groups. Each non-zero node may have its split and half a group."""
-    return sum(min(nodes, total) * 3 // 2 + 1 for nodes in levels["nodes"][:-1].tolist())
+    """A bound on the splits and groups. A non-zero node is in one or the other."""
+    return sum(min(nodes, total) for nodes in levels["nodes"][:-1].tolist())
 
 
 def cells_of(tile: Field) -> int:

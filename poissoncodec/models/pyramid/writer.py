@@ -13,9 +13,11 @@ from .nonzero import FULL
 from .pricing import find_codes
 from .rule import exchange_rule, flag_law
 
+RUN = 4096  # codes at a time: enough for a long stretch in each lane, and few enough to stay in cache
+
 
 @glue
-def _flag_codes(level: Record, ledger: Ledger, at: int, tables: Record, splits: Record) -> np.ndarray:
+def _flag_codes(ledger: Ledger, level: Record, at: int, tables: Record, splits: Record) -> np.ndarray:
     cells, parents = ledger.blocks[0, at:], ledger.blocks[1, at:]
     for i in each(splits):
         splits.n[i] = 1 - int64(ledger.flags[parents[i]])
@@ -66,19 +68,18 @@ def write_pieces(
             level = levels[depth]
             exchange_rule(lanes, words, level, latest)
             flagged |= level.flag_lean != 0
-            flags = level.flags_listed if level.flag_lean else 0
-            stop = flags + level.groups + level.listed
-            at = 0
+            start, stop = level.first + level.groups, level.first + level.groups + level.listed
+            for column in range(start, stop if flagged and level.tail else start, FULL):
+                splits.count = min(FULL, stop - column)
+                _take_payloads(ledger, column, splits)
+            at = level.first - (level.flags_listed if level.flag_lean else 0)
             while at < stop:  # through the level's flags, its groups and its other splits
-                column = level.first + max(at - flags, 0)
-                end = flags if at < flags else flags + level.groups if at < flags + level.groups else stop
-                splits.count = min(FULL, end - at)
-                row = RULED if level.tail and at >= flags + level.groups else PLAIN
-                codes = ledger.codes[row, column : column + splits.count]
-                if at < flags:
-                    codes = _flag_codes(level, ledger, level.first_flag + at, tables, splits)
-                elif flagged and row == RULED:
-                    _take_payloads(ledger, column, splits)
+                row, column = RULED if level.tail and at >= start else PLAIN, max(at, level.first)
+                codes = ledger.codes[row, column : min(column + RUN, start if at < start else stop)]
+                if at < level.first:
+                    splits.count = min(FULL, level.first - at)
+                    block = level.first_flag + level.flags_listed - (level.first - at)
+                    codes = _flag_codes(ledger, level, block, tables, splits)
                 write(lanes, words, tables, codes, ledger.extras[row, column:])
                 at += len(codes)
             depth += 1
