@@ -11,7 +11,7 @@ from poissoncodec import models
 from poissoncodec.container import geometry as geometries
 from poissoncodec.container import metadata as metadatas
 from poissoncodec.container.draft import Draft
-from poissoncodec.container.geometry import TILE_CELLS, WHOLE_CELLS, Box, Geometry, Shape
+from poissoncodec.container.geometry import TILE_CELLS, WHOLE_CELLS, Box, Geometry, Shape, geometry_of
 from poissoncodec.container.header import Header
 from poissoncodec.container.limits import DEFAULT_LIMITS, Limits
 from poissoncodec.errors import PmdlError
@@ -84,7 +84,7 @@ class Encoder:
         self._threads, self._marks = threads, marks
         self._metadata = metadatas.pack(metadata, self.limits)
         self._entrants = _entrants(model, effort == "best", self.given.cells)
-        self._plain = Geometry(self.given.shape, _tile_levels(self.given, tile, self._entrants[0][0]))
+        self._plain = geometry_of(self.given.shape, _tile_levels(self.given, tile, self._entrants[0][0]))
         self._plain.check(self.limits)
 
     def draft(self, spool: IO[bytes], progress: Progress | None = None, later_passes: int = 0) -> Draft:
@@ -115,7 +115,7 @@ class Encoder:
             totals.append(packed.coded.total)
             marks.update(packed.marks)
             if packed.order is not None:
-                geometry = geometry.with_inner(packed.order)
+                geometry = geometry_of(given.shape, geometry.tile_levels, packed.order)
             self.meter.advance(packed.cells)
 
         total, trunk = sum(totals), []

@@ -1,6 +1,6 @@
 """How one order of axes cuts an array into tiles, and tiles into blocks."""
 
-import copy
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -96,12 +96,7 @@ class Geometry:
         above = sorted((-level, axis) for axis, (low, high) in spans for level in range(low, high))
         self.top = len(above)
         self.order = tuple(axis for _, axis in above) + self.inner
-
-    def with_inner(self, inner: Shape) -> "Geometry":
-        """The same tiles, with another order within them."""
-        other = copy.copy(self)
-        other.inner, other.order = inner, self.order[: self.top] + inner
-        return other
+        self._whole = tuple(slice(0, side) for side in self.shape)
 
     @property
     def tile(self) -> Shape:
@@ -123,6 +118,8 @@ class Geometry:
 
     def box(self, number: int) -> Box:
         """The cells of a tile. Tiles are numbered in C order."""
+        if not self.top:
+            return self._whole
         spans = []
         for count, unit, side in zip(self.grid[::-1], self.unit[::-1], self.shape[::-1], strict=True):
             number, place = divmod(number, count)
@@ -159,3 +156,7 @@ class Geometry:
     def first_depth(self) -> int:
         """How many of a tile's levels its first piece holds."""
         return max(self.first_level() - self.top, FIRST_LEVELS)
+
+
+# A store's chunks, or a series of frames, have few geometries between them.
+geometry_of = functools.lru_cache(256)(Geometry)

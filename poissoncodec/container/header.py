@@ -7,7 +7,7 @@ import numpy as np
 from bitarray import bitarray
 
 from poissoncodec.container.framing import Cursor, record, varint
-from poissoncodec.container.geometry import Geometry, Shape, levels_of, solid
+from poissoncodec.container.geometry import Geometry, Shape, geometry_of, levels_of, solid
 from poissoncodec.container.limits import Limits
 from poissoncodec.entropy import omega
 from poissoncodec.errors import PmdlError
@@ -108,11 +108,10 @@ def unpack(body: bytes, limits: Limits) -> Header:
     if model == "pyramid" and axes > 1:
         width = (axes - 1).bit_length()
         start, end = end, end + width * sum(tile_levels)
-        digits = bits[start:end].to01()
-        inner = tuple(int(digits[at : at + width], 2) for at in range(0, len(digits), width))
+        inner = _order(bits[start:end].to01(), width)
         if len(inner) != sum(tile_levels) or tuple(map(inner.count, range(axes))) != tile_levels:
             raise fields.malformed()
-    geometry = Geometry(shape, tile_levels, inner)
+    geometry = geometry_of(shape, tile_levels, inner)
     geometry.check(limits)
     sound = (
         0 <= len(bits) - end < 8
@@ -136,3 +135,8 @@ def unpack(body: bytes, limits: Limits) -> Header:
 def _axis_code(axes: int) -> dict[int, bitarray]:
     width = (axes - 1).bit_length()
     return {axis: bitarray(f"{axis:0{width}b}") for axis in range(axes)}
+
+
+@functools.lru_cache(256)
+def _order(digits: str, width: int) -> Shape:
+    return tuple(int(digits[at : at + width], 2) for at in range(0, len(digits), width))

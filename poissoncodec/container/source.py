@@ -30,7 +30,8 @@ class Source:
         self._pipe: IO[bytes] | None = None
         self._lock = threading.Lock()
         self._fetch: Callable[[int, int], bytes]
-        if isinstance(origin, str | os.PathLike):
+        self._bytes = origin if isinstance(origin, bytes) else None
+        if self._bytes is None and isinstance(origin, str | os.PathLike):
             self._attach(self._own(open(origin, "rb")), own=True)  # noqa: SIM115
         elif hasattr(origin, "read"):
             self._attach(origin, own=False)
@@ -77,6 +78,8 @@ class Source:
 
     def peek(self, offset: int, size: int) -> bytes:
         """Up to `size` bytes: fewer only at the end."""
+        if self._bytes is not None and not self.patches:
+            return self._bytes[offset : min(offset + size, self._cap)]
         size = self.reach(offset + size) - offset
         data = b""
         while len(data) < size:
@@ -91,7 +94,8 @@ class Source:
         return data
 
     def read(self, offset: int, size: int) -> bytes:
-        self.require(offset + size)
+        if self._pipe or offset + size > min(self._size, self._cap):
+            self.require(offset + size)
         return self.peek(offset, size)
 
     def close(self) -> None:

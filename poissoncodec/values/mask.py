@@ -18,6 +18,8 @@ from poissoncodec.values import zstd
 SPECK_CELLS = 2
 # Above this many runs the marks are likely to be random, and a search for matches only takes time.
 MANY_RUNS = 1 << 16
+# Painting one run takes as long as a pass over this many cells.
+LONG_RUN = 500
 
 
 @dataclass
@@ -59,7 +61,12 @@ class Mask:
 
     def paint(self, bits: np.ndarray) -> None:
         """Write the marks into a tile's bit patterns."""
-        bits[~self.live] = self.mark.repeat(self.length)
+        if self.start.size * LONG_RUN > bits.size:
+            bits[~self.live] = self.mark.repeat(self.length)
+            return
+        flat = bits.reshape(-1)
+        for start, length, mark in zip(self.start.tolist(), self.length.tolist(), self.mark, strict=True):
+            flat[start : start + length] = mark
 
     def cells(self) -> dict[int, int]:
         return {int(mark): int(self.length[self.mark == mark].sum()) for mark in np.unique(self.mark)}

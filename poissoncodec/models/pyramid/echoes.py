@@ -7,7 +7,7 @@ d^2 / n - 1, and of 1. A quick fade follows correlated neighbours, and a slow on
 import numpy as np
 from numpy import float32, float64, int64, uint32
 
-from ...entropy.laws import each
+from ...entropy.laws import BATCH, each
 from ...jit import Record, inline, step
 from .levels import SLOTS, quotient
 from .rule import FIRST_ECHO, ONE, ZERO
@@ -54,21 +54,31 @@ def imbalance(nodes: Record, splits: Record, i: int) -> float32:
 
 
 @step
-def listen(level: Record, memory: np.ndarray, nodes: Record, splits: Record, known: bool) -> None:
-    """Set the echoes' features. If k is `known`, each split then joins the sums."""
+def listen(level: Record, memory: np.ndarray, nodes: Record, splits: Record, hear: bool, speak: bool) -> None:
+    """`hear` sets the echoes' features. With `speak`, k is known, and each split then joins the sums."""
     for echo in range(ECHOES):
-        if _heard(level, echo):
-            stride, fade, sums = lines(level, echo), FADES[echo % len(FADES)], memory[echo]
-            slot, per_stride = FIRST_ECHO + 2 * echo, 1 / stride
-            leans, dispersions = nodes.feature[slot], nodes.feature[slot + 1]
-            for i in each(nodes):
-                line = uint32(nodes.index[i] - quotient(nodes.index[i], per_stride) * uint32(stride))
-                n = float32(splits.n[i])
-                leans[i] = sums[line, 0] / (sums[line, 1] + (n + ONE if fade < 0.9 else float32(16)))
-                dispersions[i] = max(sums[line, 2] / (sums[line, 3] + ONE) + float32(0.5), ZERO)
-                if known and splits.n[i]:
-                    d = imbalance(nodes, splits, i)
-                    sums[line, 0] = sums[line, 0] * fade + d
-                    sums[line, 1] = sums[line, 1] * fade + n
-                    sums[line, 2] = sums[line, 2] * fade + (d / n * d - ONE)
-                    sums[line, 3] = sums[line, 3] * fade + ONE
+        if not _heard(level, echo):
+            continue
+        stride, fade, sums = lines(level, echo), FADES[echo % len(FADES)], memory[echo]
+        per_stride, heard = 1 / stride, nodes.heard
+        for i in each(nodes):
+            nodes.other[i] = nodes.index[i] - quotient(nodes.index[i], per_stride) * uint32(stride)
+        for i in range(min(nodes.count, BATCH) if speak else 0):
+            d, n = imbalance(nodes, splits, i), float32(splits.n[i])
+            nodes.said[i, 0], nodes.said[i, 1], nodes.said[i, 2], nodes.said[i, 3] = (
+                d,
+                n,
+                d / n * d - ONE,
+                ONE,
+            )
+        for i in each(nodes):
+            line = nodes.other[i]
+            for j in range(4):
+                heard[i, j] = before = sums[line, j]
+                if speak and splits.n[i]:
+                    sums[line, j] = before * fade + nodes.said[i, j]
+        leans, dispersions = nodes.feature[FIRST_ECHO + 2 * echo], nodes.feature[FIRST_ECHO + 2 * echo + 1]
+        for i in range(min(nodes.count, BATCH) if hear else 0):
+            prior = float32(splits.n[i]) + ONE if fade < 0.9 else float32(16)
+            leans[i] = heard[i, 0] / (heard[i, 1] + prior)
+            dispersions[i] = max(heard[i, 2] / (heard[i, 3] + ONE) + float32(0.5), ZERO)

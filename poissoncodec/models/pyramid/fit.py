@@ -22,7 +22,7 @@ NAT = 1 / math.log(2)  # in bits
 WEIGHT_BITS = 8  # about what it takes to send a weight
 OPTIMISM = 1.7  # A weight that is fitted to a sample looks this many bits better there than it is.
 # At the default effort a tool must also pay for its time: bits a processor cycle, and bits a split.
-CYCLE_BITS = 0.0008
+CYCLE_BITS = 0.0012
 PROFILE_TOLL, ECHO_TOLL = 0.04, 0.03
 # A level with fewer splits than this takes no time worth a toll, and shows no profile or echo by default.
 FEW_SPLITS = 4096
@@ -50,7 +50,7 @@ def _draw_with_echoes(
         at = next_batch(store, level, at, level.nodes, nodes)
         load(store, level, child, nodes, splits)
         observe(store, child, nodes, splits)
-        listen(level, memory, nodes, splits, np.bool_(True))
+        listen(level, memory, nodes, splits, np.bool_(True), np.bool_(True))
         kept, seen = kept + (seen % skip == 0), seen + 1
     return kept
 

@@ -109,7 +109,7 @@ def fill(
             for row in range(int64(level.tail != 0 and not prunable), 1 + (level.tail != 0)):
                 if row == RULED:
                     describe(store, level, nodes, splits, level.rungs[FAR] != 0)
-                    listen(level, memory, nodes, splits, np.bool_(True))
+                    listen(level, memory, nodes, splits, np.bool_(True), np.bool_(True))
                     for i in each(nodes):
                         splits.plain[i] = False
                     predict(level, nodes, splits)

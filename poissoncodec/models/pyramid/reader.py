@@ -153,11 +153,11 @@ def _read_level(store: Store, levels: np.ndarray, reading: Reading, nodes: Recor
         if level.tail:
             _inherit(reading, levels, level, nodes, splits)
             describe(store, level, nodes, splits, level.rungs[FAR] != 0)
-            listen(level, reading.memory, nodes, splits, np.bool_(False))
+            listen(level, reading.memory, nodes, splits, np.bool_(True), np.bool_(False))
             predict(level, nodes, splits)
         _read_splits(reading, splits, np.bool_(False))
         if level.tail:
-            listen(level, reading.memory, nodes, splits, np.bool_(True))
+            listen(level, reading.memory, nodes, splits, np.bool_(False), np.bool_(True))
         progress.union |= settle(store, level, child, nodes, splits)
     lanes.broken |= progress.union < 0
     progress.depth += 1

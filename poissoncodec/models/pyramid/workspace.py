@@ -35,16 +35,25 @@ class Workspace(threading.local):
         self.memory = np.zeros(MEMORY_SHAPE, np.float32)
         self.stretch = aligned(1, STRETCH)
         self._scratch = scratch()
+        self._store: Store | None = None
         self._arrays: dict[str, np.ndarray] = {}
 
     def array(self, name: str, size: int, dtype: type | np.dtype) -> np.ndarray:
         """The start of a named buffer, which is zero when new. Only the pages in use take memory."""
         if len(self._arrays.get(name, ())) < size:
-            self._arrays[name] = aligned(size + size // 8, dtype)
+            try:
+                self._arrays[name] = aligned(size + size // 8, dtype)
+            except MemoryError:
+                raise LimitError("there is not enough memory for a tile of this size") from None
         return self._arrays[name][:size]
 
     def store(self, cells: int) -> Store:
-        """Room for two pyramids of either width. Only the second one of live cells is ever wide."""
+        """Room for the two pyramids, of counts and of live cells, in either width."""
+        if self._store is None or len(self._store.others) != cells:
+            self._store = self._new_store(cells)
+        return self._store
+
+    def _new_store(self, cells: int) -> Store:
         if cells > MOST_CELLS:
             raise LimitError(f"a tile of {cells} cells is past the limit of {MOST_CELLS}")
         size = 2 * (3 * cells + MOST_LEVELS)
