@@ -20,7 +20,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Record = Any  # An element of a `records` array. Compiled code passes it as one pointer.
 
 LINE = 64  # bytes in a cache line
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
 
 
 def step(function: F, **options: Any) -> F:

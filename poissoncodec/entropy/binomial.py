@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import CorruptError
 from ..jit import kernel
 from .laws import BATCH, BINS, ESCAPE, FIRST_BELL, SMALL, SPLITS, bit_length, from_symbols, place, to_symbols
-from .tables import first_entry, thread_tables
+from .tables import build, thread_tables
 from .theory import binomial_bits
 
 # The rows that `_convert` fills.
@@ -53,7 +53,7 @@ def _rows(n: np.ndarray, ratio: np.ndarray, given: dict[int, np.ndarray]) -> tup
 
 @kernel
 def _start(tables: np.ndarray, key: int) -> int:
-    return first_entry(tables[0], np.uint32(key))
+    return tables[0].start[key] or build(tables[0], key)
 
 
 def frequencies(key: int) -> np.ndarray:

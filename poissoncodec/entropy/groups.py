@@ -36,7 +36,7 @@ def field(key: int, outcome: int, place: int) -> tuple[int, int]:
 @inline
 def group_chance(key: int, outcome: int) -> float:
     chance = 1.0
-    for place in range(8):
+    for place in range(group_size(1 + (key - FIRST_GROUP) // 256)):
         n, k = field(key, outcome, place)
         if k > n:
             return 0.0

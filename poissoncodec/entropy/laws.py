@@ -43,7 +43,6 @@ SPLITS = records(
     count=int64,
     tail=int64,
     large=int64,  # whether any n reaches SMALL; `origin`, `width` and `extra` mean nothing otherwise
-    even=int64,  # whether every split is a small binomial with no lean, so that its key is its n
 )
 
 
@@ -100,7 +99,6 @@ def place(splits: Record) -> None:
         for i in each(splits):
             splits.key[i] += _step(splits.lean[i], int64(FINE_STEPS)) * SMALL
     splits.large = union >= SMALL
-    splits.even = not (splits.tail or leaning or splits.large)
     if splits.large:
         _place_large(splits)
 

@@ -6,7 +6,7 @@ import threading
 import numpy as np
 from numpy import float64, int64, uint32
 
-from ..jit import Record, inline, records, step
+from ..jit import Record, records, step
 from .groups import ALL_KEYS, FIRST_GROUP, GROUPINGS, group_chance
 from .laws import BINS, FIRST_BELL, MIXTURES, SMALL, TAILS, TOSSES, bell, each, urn
 
@@ -16,14 +16,12 @@ BIT = 2048  # one bit, in the units in which the encoder counts costs
 GUESS_BITS = 8
 LEAST_ROOM = 1 << GUESS_BITS >> 2  # Guesses take four bytes for each entry.
 ENTRIES = 1 + FIRST_BELL // SMALL * sum(max(n + 2, LEAST_ROOM) for n in range(SMALL))
-# The commonest tables come first, at equal distances, so that they are found without a look-up.
-EVEN_ROOM = SMALL + 1
-ENTRIES += TAILS * TOSSES * (BINS + 2) + SMALL * EVEN_ROOM + GROUPINGS * 256 * 257
+ENTRIES += TAILS * TOSSES * (BINS + 2) + GROUPINGS * 256 * 257
 
 # There is room for every table, but memory is touched only as they are built.
 TABLES = records(
     used=int64,
-    even_built=int64,
+    parts=int64,  # of a mixture; as a constant it would triple the compiled code
     chance=(float64, 256),
     weight=(float64, SMALL),
     rank=(np.uint8, (256 * GROUPINGS, 256)),  # a group's symbol, from its byte of k
@@ -41,6 +39,7 @@ def thread_tables() -> np.ndarray:
     """This thread's TABLES, in an array of one."""
     if not hasattr(_local, "tables"):
         _local.tables = np.zeros(1, TABLES)
+        _local.tables["parts"] = MIXTURES.shape[1]
     return _local.tables
 
 
@@ -77,7 +76,7 @@ def _add_bell(tables: Record, key: int, part: int) -> int:
     return BINS + 1
 
 
-@inline
+@step
 def _add_group(tables: Record, key: int) -> int:
     size = 0
     for outcome in range(256):
@@ -93,7 +92,7 @@ def build(tables: Record, key: int) -> int:
     for symbol in range(BINS + 1):
         tables.chance[symbol] = 0
     size = _add_group(tables, key) if key >= FIRST_GROUP else 0
-    for part in range(0 if size else 3):
+    for part in range(0 if size else tables.parts):
         size = _add_urn(tables, key, part) if key < FIRST_BELL else _add_bell(tables, key, part)
     spare = left = (1 << PRECISION) - size
     mode = 0
@@ -101,7 +100,7 @@ def build(tables: Record, key: int) -> int:
         left -= int64(tables.chance[symbol] * spare)
         mode = symbol if tables.chance[symbol] > tables.chance[mode] else mode
 
-    start, high, bucket = 1 + (key * EVEN_ROOM if key < SMALL else SMALL * EVEN_ROOM + tables.used), 0, 0
+    start, high, bucket = 1 + tables.used, 0, 0
     for symbol in range(size):
         frequency = 1 + int64(tables.chance[symbol] * spare) + (left if symbol == mode else 0)
         high += frequency
@@ -110,26 +109,14 @@ def build(tables: Record, key: int) -> int:
         while bucket << (PRECISION - GUESS_BITS) < high:
             tables.guess[4 * start + bucket] = symbol
             bucket += 1
-    tables.used += 0 if key < SMALL else max(size + 1, LEAST_ROOM)
+    tables.used += max(size + 1, LEAST_ROOM)
     tables.start[key] = start
     return start
-
-
-@inline
-def first_entry(tables: Record, key: uint32) -> uint32:
-    start = tables.start[key]
-    return start if start else uint32(build(tables, int64(key)))
 
 
 @step
 def look_up(tables: Record, splits: Record) -> None:
     """Point each split's entry at the start of its table."""
-    if splits.even:
-        for key in range(0 if tables.even_built else SMALL):
-            first_entry(tables, uint32(key))
-        tables.even_built = True
-        for i in each(splits):
-            splits.entry[i] = 1 + splits.key[i] * EVEN_ROOM
-    else:
-        for i in each(splits):
-            splits.entry[i] = first_entry(tables, splits.key[i])
+    for i in each(splits):
+        start = tables.start[splits.key[i]]
+        splits.entry[i] = start if start else build(tables, int64(splits.key[i]))

@@ -38,10 +38,10 @@ def unfold(
     """Decode to the end of the pieces, or to `stop` kept levels. Without `stop` they must be complete."""
     space, (_, axes, order, _), cells = workspace, outline(tile), cells_of(tile)
     store, levels = space.store(cells), space.levels[: len(order) + 1]
-    room = len(store.narrow) // 2
+    room = len(store.sums.narrow) // 2
     lay_out(levels, plan(tile), len(axes), room)
     levels["wide"][0, COUNTS] = True
-    store.wide[levels["start"][0, COUNTS]] = total
+    store.sums.wide[levels["start"][0, COUNTS]] = total
 
     progress = np.array([(0, -1, 0, total, 0)], PROGRESS)
     words = space.array("words", max(map(len, pieces), default=0) // 4 + 3 * MOST_LANES + OVERRUN, np.uint64)

@@ -35,7 +35,7 @@ def _sum(counts: np.ndarray, tile: Field, choose: bool, best: bool) -> tuple[Sto
     _, axes, order, depths = outline(tile)
     store, levels, rows = workspace.store(counts.size), workspace.levels[: len(order) + 1], plan(tile).copy()
     wide = counts.itemsize > 2
-    store[wide][: counts.size].reshape(counts.shape)[...] = counts
+    store.sums[wide][: counts.size].reshape(counts.shape)[...] = counts
     if choose:
         rows[ORDER] = -1
     if not build(store, levels, rows, len(axes), wide, _sample(best), 1.0 if best else 1 / 128):

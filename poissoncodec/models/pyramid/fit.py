@@ -164,6 +164,8 @@ def fit_rules(
             _choose_tail(level, tables, sample, sample_splits)
         rule_bits = (admitted + 0.5) * weight_bits + (profile_bits if level.rungs[FACTOR] else 0.0)
         toll = CYCLE_BITS / 1000 if best else CYCLE_BITS if tolled else CYCLE_BITS / 4
-        choose_path(level, sample, sample_splits, fit.tally, rule_bits if admitted else np.inf, share, toll)
+        choose_path(
+            level, sample, sample_splits, fit.tally[:], rule_bits if admitted else np.inf, share, toll
+        )
         modelled = depth + 1 if level.tail else modelled
     return modelled

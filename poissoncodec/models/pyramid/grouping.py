@@ -11,7 +11,7 @@ from ...entropy.groups import FIRST_GROUP, field_bits, fold, group_size, unfold
 from ...entropy.laws import each
 from ...entropy.tables import look_up
 from ...jit import Record, glue, inline, records, step
-from .levels import COUNTS, LIVE, Store
+from .levels import COUNTS, LIVE, Store, Sums
 from .nonzero import collect_from, trim
 
 SIZE = 4096
@@ -36,13 +36,11 @@ def _copy(sums: np.ndarray, stride: int, count: int, out: np.ndarray) -> None:
 
 
 @step
-def _fetch(
-    store: Store, level: Record, which: int, at: int, stride: int, count: int, out: np.ndarray
-) -> None:
+def _fetch(sums: Sums, level: Record, which: int, at: int, stride: int, count: int, out: np.ndarray) -> None:
     if level.wide[which]:
-        _copy(store.wide[level.start[which] + at :], stride, count, out)
+        _copy(sums.wide[level.start[which] + at :], stride, count, out)
     else:
-        _copy(store.narrow[level.start[which] + at :], stride, count, out)
+        _copy(sums.narrow[level.start[which] + at :], stride, count, out)
 
 
 @inline
@@ -64,7 +62,7 @@ def _fetch_left(
     done = 0
     while done < count:
         left, size, _ = _run(level, child, at + done, count - done)
-        _fetch(store, child, which, left, 1 + (level.inner == 1), size, out[done:])
+        _fetch(store.sums, child, which, left, 1 + (level.inner == 1), size, out[done:])
         done += size
 
 
@@ -72,7 +70,7 @@ def _fetch_left(
 def _spoil_uneven(store: Store, level: Record, child: Record, stretch: Record, at: int, count: int) -> None:
     """Put out of reach each count whose split has a lean, or is one of holes."""
     if level.exposed:
-        _fetch(store, level, int64(LIVE), at, int64(1), count, stretch.live[:])
+        _fetch(store.sums, level, int64(LIVE), at, int64(1), count, stretch.live[:])
         _fetch_left(store, level, child, int64(LIVE), at, count, stretch.left[:])
         ceiling = uint32(min(level.ceiling, 512) if level.ceiling else 512)
         for i in range(min(count, SIZE)):
@@ -95,7 +93,7 @@ def form_groups(
     most, listed = uint16((1 << field_bits(level.grouping)) - 1), 0
     for at in range(0, level.nodes, SIZE):
         count = min(level.nodes - at, SIZE)
-        _fetch(store, level, int64(COUNTS), at, int64(1), count, stretch.n[:])
+        _fetch(store.sums, level, int64(COUNTS), at, int64(1), count, stretch.n[:])
         _spoil_uneven(store, level, child, stretch, at, count)
         if known:
             _fetch_left(store, level, child, int64(COUNTS), at, count, stretch.left[:])
@@ -109,7 +107,7 @@ def form_groups(
         fold(stretch.n_rows, count, level.grouping, store.groups[0, first:])
         if known:
             fold(stretch.k_rows, count, level.grouping, store.groups[1, first:])
-        done = 0
+        done = int64(0)
         while union > most and done < count:
             nodes.count = 0
             done, others = collect_from(store, stretch.other[:], done, count, nodes), store.others[listed:]
@@ -124,12 +122,12 @@ def group_count(level: Record) -> int:
     return -(-level.nodes // group_size(level.grouping))
 
 
-@step
+@glue
 def next_groups(store: Store, level: Record, tables: Record, at: int, nodes: Record, splits: Record) -> int:
     """A batch of the groups that hold a count, with their tables. Returns the next `at`."""
     nodes.count = 0
     at = trim(nodes, collect_from(store, store.groups[0], at, group_count(level), nodes))
-    splits.count, splits.large, splits.even = nodes.count, False, False
+    splits.count, splits.large = nodes.count, False
     counts, first = store.groups[0], FIRST_GROUP + 256 * (level.grouping - 1)
     for i in each(nodes):
         splits.key[i] = first + counts[nodes.index[i]]
@@ -163,7 +161,7 @@ def spread_groups(store: Store, level: Record, child: Record, stretch: Record) -
             left, size, lone = _run(level, child, at + done, count - done)
             n, k = stretch.n_rows[0][done : done + size], stretch.k_rows[0][done : done + size]
             if child.wide[COUNTS]:
-                _put(store.wide[start + left :], 0 if lone else level.inner, n, k)
+                _put(store.sums.wide[start + left :], 0 if lone else level.inner, n, k)
             else:
-                _put(store.narrow[start + left :], 0 if lone else level.inner, n, k)
+                _put(store.sums.narrow[start + left :], 0 if lone else level.inner, n, k)
             done += size

@@ -54,13 +54,19 @@ LEVEL = records(
 SHAPE, CELLS, UNIT, ORDER = range(4)
 
 
-class Store(NamedTuple):
-    """Each level lies in `narrow` when its sums fit, which halves the traffic twice over."""
+class Sums(NamedTuple):
+    """Each level lies in `narrow` when its sums fit, which cuts the memory traffic to a quarter."""
 
     narrow: np.ndarray
     wide: np.ndarray
-    others: np.ndarray  # the nodes of the level at hand whose splits are in no group
-    groups: np.ndarray  # [0]: each of its groups' byte of n; [1]: of k
+
+
+class Store(NamedTuple):
+    """A tile's pyramids, and the lists that are made of the level at hand."""
+
+    sums: Sums
+    others: np.ndarray  # the nodes whose splits are in no group
+    groups: np.ndarray  # [0]: each group's byte of n; [1]: of k
     offsets: np.ndarray  # scratch for `collect`, of uint16
     fours: np.ndarray  # the same memory: element i is the four offsets from i on
 
@@ -136,12 +142,12 @@ def add_up(store: Store, level: Record, child: Record, which: int) -> int:
     source, target, length = child.start[which], level.start[which], child.extent[level.axis]
     level.wide[which] = True
     if child.wide[which]:
-        return _add_pairs(store.wide[source:], store.wide[target:], level, length)
-    union = _add_pairs(store.narrow[source:], store.narrow[target:], level, length)
+        return _add_pairs(store.sums.wide[source:], store.sums.wide[target:], level, length)
+    union = _add_pairs(store.sums.narrow[source:], store.sums.narrow[target:], level, length)
     if union < 1 << 16:
         level.wide[which] = False
         return union
-    return _add_pairs(store.narrow[source:], store.wide[target:], level, length)
+    return _add_pairs(store.sums.narrow[source:], store.sums.wide[target:], level, length)
 
 
 @kernel
@@ -154,8 +160,8 @@ def expose(store: Store, levels: np.ndarray, first: int, ceiling: int) -> None:
 
 
 @step
-def gather(store: Store, level: Record, which: int, index: np.ndarray, count: int, out: np.ndarray) -> None:
-    narrow, wide = store.narrow[level.start[which] :], store.wide[level.start[which] :]
+def gather(sums: Sums, level: Record, which: int, index: np.ndarray, count: int, out: np.ndarray) -> None:
+    narrow, wide = sums.narrow[level.start[which] :], sums.wide[level.start[which] :]
     if level.wide[which]:
         for i in range(count):
             out[i] = wide[index[i]]
@@ -173,4 +179,4 @@ def quotient(value: uint32, reciprocal: float) -> uint32:
 def values(store: Store, level: Record) -> np.ndarray:
     """A level's sums, as a flat view of the store."""
     start = level["start"][COUNTS]
-    return store[level["wide"][COUNTS]][start : start + level["nodes"]]
+    return store.sums[level["wide"][COUNTS]][start : start + level["nodes"]]

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import float32, float64, int64, uint32
 
 from ...entropy.laws import BATCH, each
-from ...jit import Record, inline, records, step
+from ...jit import Record, glue, inline, records, step
 from .levels import COUNTS, LIVE, SLOTS, Store, gather, quotient
 from .nonzero import GROUP, WINDOW
 
@@ -45,7 +45,7 @@ def load(store: Store, level: Record, child: Record, nodes: Record, splits: Reco
     inner, length, last_lean = uint32(level.inner), uint32(level.length), level.last_lean
     per_inner, per_length, odd = 1 / level.inner, 1 / level.length, uint32(child.extent[level.axis] % 2)
     splits.count, final = nodes.count, uint32(level.length - 1)
-    gather(store, level, int64(COUNTS), nodes.index, nodes.count, nodes.whole)
+    gather(store.sums, level, int64(COUNTS), nodes.index, nodes.count, nodes.whole)
     for i in each(nodes):
         index = nodes.index[i]
         row = quotient(index, per_inner)
@@ -63,10 +63,10 @@ def load(store: Store, level: Record, child: Record, nodes: Record, splits: Reco
     splits.tail = 0
 
 
-@inline
+@glue
 def _expose(store: Store, level: Record, child: Record, nodes: Record, splits: Record) -> None:
-    gather(store, level, int64(LIVE), nodes.index, nodes.count, nodes.live)
-    gather(store, child, int64(LIVE), nodes.left, nodes.count, nodes.fetched)
+    gather(store.sums, level, int64(LIVE), nodes.index, nodes.count, nodes.live)
+    gather(store.sums, child, int64(LIVE), nodes.left, nodes.count, nodes.fetched)
     ceiling = level.ceiling
     for i in each(nodes):
         whole, live, left = nodes.whole[i], nodes.live[i], nodes.fetched[i]
@@ -81,7 +81,7 @@ def _expose(store: Store, level: Record, child: Record, nodes: Record, splits: R
 @step
 def observe(store: Store, child: Record, nodes: Record, splits: Record) -> None:
     """The encoder's k."""
-    gather(store, child, int64(COUNTS), nodes.left, nodes.count, splits.k)
+    gather(store.sums, child, int64(COUNTS), nodes.left, nodes.count, splits.k)
     for i in each(nodes):
         splits.k[i] = abs(splits.k[i] - nodes.base[i])
 
@@ -105,9 +105,9 @@ def settle(store: Store, level: Record, child: Record, nodes: Record, splits: Re
         union |= left | right
         nodes.fetched[i], nodes.whole[i] = left, right
     if child.wide[COUNTS]:
-        _settle(store.wide[child.start[COUNTS] :], nodes)
+        _settle(store.sums.wide[child.start[COUNTS] :], nodes)
     else:
-        _settle(store.narrow[child.start[COUNTS] :], nodes)
+        _settle(store.sums.narrow[child.start[COUNTS] :], nodes)
     return union
 
 

@@ -18,43 +18,38 @@ _HOW_MANY = _BITS.sum(axis=1, dtype=uint64)
 _WHICH = np.argsort(1 - _BITS, kind="stable").astype(np.uint16).view(uint64)
 
 
-@inline
-def _sift(sums: np.ndarray, fours: np.ndarray, size: int, nodes: Record) -> tuple[int, int]:
-    """List the non-zero ones of `size` sums, eight at a time and without a branch that data could upset.
+@step
+def _sift(offsets: np.ndarray, fours: np.ndarray, at: int, nodes: Record) -> int:
+    """List a window's filled nodes, eight at a time and without a branch that data could upset.
 
-    Returns how many were looked at, and how many offsets were written.
+    Returns how many it looked at before the batch was full.
     """
-    filled, masks = nodes.filled.view(np.uint8), nodes.masks.view(np.uint8)
-    at, count, room = 0, uint64(0), uint64(FULL - nodes.count)
-    while at + WINDOW <= size and count <= room:
-        window, union, base = sums[at:], uint64(0), uint64(at) * _EACH_QUARTER
-        for i in range(WINDOW):
-            filled[i] = window[i] != 0
-        for i in range(WINDOW // 8):
-            masks[i] = np.multiply(nodes.filled[i], _EACH_BYTE) >> uint64(56)
-            union |= nodes.filled[i]
-        if not union:
-            at += WINDOW
-            continue
-        for group in range(WINDOW // GROUP):
-            for i in range(8):
-                mask = masks[8 * group + i]
-                fours[count], fours[count + uint64(4)] = _WHICH[mask, 0] + base, _WHICH[mask, 1] + base
-                count, base = count + _HOW_MANY[mask], base + uint64(8) * _EACH_QUARTER
-            at += GROUP
-            if count > room:
-                break
-    return at, int64(count)
+    masks, union = nodes.masks.view(np.uint8), uint64(0)
+    for i in range(WINDOW // 8):
+        masks[i] = np.multiply(nodes.filled[i], _EACH_BYTE) >> uint64(56)
+        union |= nodes.filled[i]
+    seen, count, room = 0 if union else WINDOW, uint64(0), uint64(FULL - nodes.count)
+    while seen < WINDOW and count <= room:
+        for i in range(8):
+            mask, base = masks[uint64(seen // 8 + i)], uint64(seen + 8 * i) * _EACH_QUARTER
+            fours[count], fours[count + uint64(4)] = _WHICH[mask, 0] + base, _WHICH[mask, 1] + base
+            count += _HOW_MANY[mask]
+        seen += GROUP
+    index = nodes.index[nodes.count :]
+    for i in range(int64(count)):
+        index[i] = at + offsets[i]
+    nodes.count += int64(count)
+    return seen
 
 
 @step
 def collect_from(store: Store, sums: np.ndarray, at: int, stop: int, nodes: Record) -> int:
+    filled = nodes.filled.view(np.uint8)
     while stop - at >= WINDOW and nodes.count <= FULL:
-        seen, found = _sift(sums[at:], store.fours, min(stop - at, (1 << 16) - WINDOW), nodes)
-        index = nodes.index[nodes.count :]
-        for i in range(found):
-            index[i] = at + store.offsets[i]
-        at, nodes.count = at + seen, nodes.count + found
+        window = sums[at:]
+        for i in range(WINDOW):
+            filled[i] = window[i] != 0
+        at += _sift(store.offsets, store.fours, at, nodes)
     count = uint64(nodes.count)
     while at < stop and count <= FULL:
         rest, size = sums[at:], min(GROUP, stop - at)
@@ -70,8 +65,8 @@ def collect_from(store: Store, sums: np.ndarray, at: int, stop: int, nodes: Reco
 def collect(store: Store, level: Record, at: int, stop: int, nodes: Record) -> int:
     """Add the non-zero nodes from `at` to the batch, until it is full. Returns where that was."""
     if level.wide[COUNTS]:
-        return collect_from(store, store.wide[level.start[COUNTS] :], at, stop, nodes)
-    return collect_from(store, store.narrow[level.start[COUNTS] :], at, stop, nodes)
+        return collect_from(store, store.sums.wide[level.start[COUNTS] :], at, stop, nodes)
+    return collect_from(store, store.sums.narrow[level.start[COUNTS] :], at, stop, nodes)
 
 
 @inline

@@ -34,7 +34,7 @@ def _unlikeness(store: Store, level: Record, axis: int, sample: np.ndarray) -> f
             position = uint32(row - quotient(row, per_extent) * extent)
             after = uint32(stride) if position + 1 < extent else uint32(0)
             nodes.other[i] = nodes.index[i] - uint32(stride) if position & 1 else nodes.index[i] + after
-        gather(store, level, int64(COUNTS), nodes.other, nodes.count, nodes.fetched)
+        gather(store.sums, level, int64(COUNTS), nodes.other, nodes.count, nodes.fetched)
         for i in each(nodes):
             here, there = float32(nodes.whole[i]), float32(nodes.fetched[i])
             # A pair with two counts is twice as likely to be in the sample.
@@ -56,7 +56,7 @@ def _choose(store: Store, level: Record, sample: np.ndarray, share: float) -> in
         return chosen
     sample = sample[: draw(store, level, sample, int64(1024), share)[0]]
     for nodes in sample:
-        gather(store, level, int64(COUNTS), nodes.index, nodes.count, nodes.whole)
+        gather(store.sums, level, int64(COUNTS), nodes.index, nodes.count, nodes.whole)
     least = np.inf
     for axis in range(level.axes):
         if level.extent[axis] > 1:
@@ -77,7 +77,7 @@ def build(
     share: float,
 ) -> bool:
     """Sum the cells up to the total, choosing the order where the plan has -1. False if a sum is too large."""
-    finest(levels[-1], plan, axes, len(store.narrow) // 2)
+    finest(levels[-1], plan, axes, len(store.sums.narrow) // 2)
     levels[-1].wide[COUNTS] = wide
     for depth in range(len(levels) - 2, -1, -1):
         if plan[ORDER, depth] < 0:
@@ -95,9 +95,9 @@ def likely_ceiling(store: Store, levels: np.ndarray) -> int:
     for turn in range(min(cells - 1, 1024)):
         at = int64(turn * GOLDEN % 1 * (cells - 1))
         if levels[-1].wide[COUNTS]:
-            here, there = store.wide[at], store.wide[at + 1]
+            here, there = store.sums.wide[at], store.sums.wide[at + 1]
         else:
-            here, there = int64(store.narrow[at]), int64(store.narrow[at + 1])
+            here, there = int64(store.sums.narrow[at]), int64(store.sums.narrow[at + 1])
         if here > top:
             top, pairs = here, 0
         pairs += (here == top) & (there == top)

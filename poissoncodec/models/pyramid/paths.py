@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import int32, int64
 
-from ...entropy.groups import GROUPINGS, field_bits, group_size
+from ...entropy.groups import field_bits, group_size
 from ...entropy.laws import SMALL, each
 from ...entropy.tables import BIT
 from ...jit import Record, step
@@ -24,7 +24,7 @@ def choose_path(
     toll: float,
 ) -> None:
     """The sample, `share` of the level, holds its costs with and without the rule. A cycle is `toll` bits."""
-    for grouping in range(GROUPINGS + 1):
+    for grouping in range(tally.shape[1]):
         most, others, large, gain = (1 << field_bits(grouping)) - 1 if grouping else 0, 0, 0, 0
         for batch in range(len(sample)):
             nodes, splits = sample[batch], sample_splits[batch]
@@ -37,7 +37,7 @@ def choose_path(
     seen = level.nodes * share
     runs = seen / (level.inner if level.inner > 1 else level.length if level.last_lean else level.nodes)
     least, tail = np.inf, level.tail
-    for grouping in range(GROUPINGS + 1):
+    for grouping in range(tally.shape[1]):
         others, bits = tally[0, grouping], toll * LARGE_SPLIT * tally[2, grouping]
         if grouping:
             size = group_size(grouping)

@@ -140,9 +140,9 @@ def _read_level(store: Store, levels: np.ndarray, reading: Reading, nodes: Recor
         _read_groups(store, level, reading, nodes, splits)
         spread_groups(store, level, child, reading.stretch[0])
     elif child.wide[COUNTS]:
-        _clear(store.wide[child.start[COUNTS] :], child.nodes)
+        _clear(store.sums.wide[child.start[COUNTS] :], child.nodes)
     else:
-        _clear(store.narrow[child.start[COUNTS] :], child.nodes)
+        _clear(store.sums.narrow[child.start[COUNTS] :], child.nodes)
     at, span, progress.union = int64(0), silence(level, reading.memory), 0
     lanes.broken |= span == 0
     while at < end and not lanes.broken:

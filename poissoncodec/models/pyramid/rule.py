@@ -16,7 +16,7 @@ from numpy import float32, float64, int32, int64, uint32
 
 from ...entropy.laws import TAILS, each, ladder
 from ...entropy.numbers import exchange, number, signed
-from ...jit import Record, inline, step
+from ...jit import Record, glue, inline, step
 from .levels import COUNTS, LIVE, PROFILE, SLOTS, Store, gather
 
 GRADIENT, CONSTANT, STEEP, SIZE, FACTOR, ROUGH, FAR, PEAK, FIRST_ECHO = range(9)
@@ -26,16 +26,16 @@ MOST_LEAN = 0.999
 ONE, ZERO = float32(1), float32(0)
 
 
-@inline
+@glue
 def _fetch_near(store: Store, level: Record, nodes: Record, splits: Record, side: int, away: int) -> None:
     """The neighbour `away` nodes along the axis, at this node's exposure. A missing one is the node itself."""
     count, last, offset = nodes.count, int32(level.length - 1), away * level.inner
     for i in each(nodes):
         there = int32(int32(nodes.position[i]) + int32(away))
         nodes.other[i] = nodes.index[i] + (uint32(offset) if 0 <= there <= last else uint32(0))
-    gather(store, level, int64(COUNTS), nodes.other, count, nodes.fetched)
+    gather(store.sums, level, int64(COUNTS), nodes.other, count, nodes.fetched)
     if level.exposed:
-        gather(store, level, int64(LIVE), nodes.other, count, nodes.fetched_live)
+        gather(store.sums, level, int64(LIVE), nodes.other, count, nodes.fetched_live)
         for i in each(nodes):
             near = float32(nodes.fetched[i]) * (float32(nodes.live[i]) / float32(nodes.fetched_live[i]))
             near = near if nodes.fetched_live[i] else float32(nodes.whole[i])
@@ -52,9 +52,11 @@ def _fetch_near(store: Store, level: Record, nodes: Record, splits: Record, side
 @step
 def describe(store: Store, level: Record, nodes: Record, splits: Record, far: bool) -> None:
     """The features that come from the parent level."""
-    for away in range(1 + far, 0, -1):
-        for side in range(2):
-            _fetch_near(store, level, nodes, splits, side, away * (2 * side - 1))
+    for turn in range(3 if far else 1, -1, -1):  # two after, two before, one after, one before
+        side = turn & 1
+        _fetch_near(store, level, nodes, splits, side, (1 + turn // 2) * (2 * side - 1))
+        if side:
+            continue
         for i in each(nodes):
             a, b, n = nodes.near[0, i], nodes.near[1, i], float32(splits.n[i])
             scale = ONE / (a + b + (n + n) + float32(2))

@@ -15,7 +15,7 @@ from ..contract import Field
 from .echoes import MEMORY_SHAPE
 from .framing import outline
 from .grouping import STRETCH
-from .levels import AXES, CELLS, LEVEL, ORDER, SHAPE, UNIT, Store, expose
+from .levels import AXES, CELLS, LEVEL, ORDER, SHAPE, UNIT, Store, Sums, expose
 from .nodes import NODES
 from .nonzero import scratch
 
@@ -58,8 +58,7 @@ class Workspace(threading.local):
             raise LimitError(f"a tile of {cells} cells is past the limit of {MOST_CELLS}")
         size = 2 * (3 * cells + MOST_LEVELS)
         return Store(
-            self.array("narrow", size, np.uint16),
-            self.array("wide", size, np.int64),
+            Sums(self.array("narrow", size, np.uint16), self.array("wide", size, np.int64)),
             self.array("others", cells, np.uint32),
             self.array("groups", 2 * (cells + 8), np.uint8).reshape(2, -1),
             *self._scratch,
@@ -70,8 +69,8 @@ class Workspace(threading.local):
     ) -> None:
         """Let the splits from depth `first` on know the live cells, if that tells them anything."""
         if live is not None or ceiling:
-            room = len(store.narrow) // 2
-            store.narrow[room : room + levels["nodes"][-1]] = True if live is None else live.reshape(-1)
+            room = len(store.sums.narrow) // 2
+            store.sums.narrow[room : room + levels["nodes"][-1]] = True if live is None else live.reshape(-1)
             expose(store, levels, first, ceiling)
 
 
