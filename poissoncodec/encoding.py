@@ -89,9 +89,9 @@ class Encoder:
 
     def draft(self, spool: IO[bytes], progress: Progress | None = None, later_passes: int = 0) -> Draft:
         """Code the array under each entrant, and return the shortest file."""
-        given = self.given
+        given, wary = self.given, self._entrants[0][0] != "pyramid"
         self.meter = Meter(progress, given.cells, 1 + len(self._entrants) + later_passes)
-        self._values, self._busiest = survey(given, self._marks, self._threads, self.meter)
+        self._values, self._busiest = survey(given, self._marks, self._threads, self.meter, wary)
         drafts = [self._draft(spool, *entrant) for entrant in self._entrants] if self._values else []
         raw = given.cells * given.dtype.itemsize + len(self._metadata) + SLACK_BYTES * self._plain.tiles
         if all(draft.size > raw for draft in drafts) and given.cells:

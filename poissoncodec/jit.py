@@ -20,12 +20,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 Record = Any  # An element of a `records` array. Compiled code passes it as one pointer.
 
 LINE = 64  # bytes in a cache line
+_njit: Any = numba.njit  # Its type hints lack these options.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
 
 
 def step(function: F, **options: Any) -> F:
     """Compile a function that only other compiled functions call."""
-    return cast(F, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS, **options))
+    return cast(F, _njit(function, no_cpython_wrapper=True, **_OPTIONS, **options))
 
 
 def inline(function: F) -> F:
@@ -64,16 +65,16 @@ def kernel(function: F) -> F:
     # numba names the cache after the function and watches the function's own file only.
     function.__qualname__ += f"_{_fingerprint(Path(inspect.getfile(function)).parent):08x}"
     try:
-        return cast(F, numba.njit(function, nogil=True, cache=True, **_OPTIONS))
+        return cast(F, _njit(function, nogil=True, cache=True, **_OPTIONS))
     except RuntimeError:  # No cache folder is writable, so each process compiles for itself.
-        return cast(F, numba.njit(function, nogil=True, **_OPTIONS))
+        return cast(F, _njit(function, nogil=True, **_OPTIONS))
 
 
 @functools.cache
 def _fingerprint(folder: Path) -> int:
     """A checksum of all that a kernel in `folder` may call, and of how it is compiled."""
     sources = sorted({*folder.glob("*.py"), *Path(__file__).with_name("entropy").glob("*.py")})
-    return zlib.crc32(b"".join(map(Path.read_bytes, sources)), bool(numba.config.BOUNDSCHECK))
+    return zlib.crc32(b"".join(map(Path.read_bytes, sources)), bool(vars(numba.config)["BOUNDSCHECK"]))
 
 
 class _Notice(event.Listener):

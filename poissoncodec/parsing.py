@@ -184,7 +184,7 @@ def _searched(
 ) -> Parse:
     limits.require("axes", len(given.shape))
     limits.require("decoded_bytes", given.cells * SEARCH_BYTES_A_CELL)
-    values, _ = survey(given, marks, threads)
+    values, _ = survey(given, marks, threads, wary=True)
     if values is None:
         raise PmdlError("these values are not counts, so they have no parse")
     if not given.cells:

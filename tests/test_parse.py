@@ -214,3 +214,9 @@ def test_true_edges_are_found():
     counts, intensity = synthetic.series(40_000, 20, 20.0)
     found, true = pc.parse(counts).regions["start"][1:, 0], np.flatnonzero(np.diff(intensity)) + 1
     np.testing.assert_allclose(found, true, atol=10)
+
+
+@pytest.mark.parametrize("counts", [[0] * 50 + [1000] + [0] * 49, [100] * 50 + [200] + [100] * 49])
+def test_a_noiseless_source_is_not_mistaken_for_a_gain(counts):
+    assert len(pc.parse(np.array(counts)).regions) == 3
+    assert len(pc.parse(pc.encode(counts, model="recursive")).regions) == 3

@@ -64,7 +64,8 @@ def test_the_parse_in_a_file_is_the_encoders():
     order, coded = pyramid.encode_whole(counts, None, False)
     tile, levels = Field(counts.shape, order), workspace.levels[: len(order) + 1]
     assert levels["flag_lean"][:-1].any()
-    flags = workspace.array("flags", 1, np.uint8).base
+    last = levels[np.flatnonzero(levels["flag_lean"][:-1])[-1]]
+    flags = workspace.array("flags", last["flag_start"] + last["nodes"], np.uint8)
     chosen = regions_of(workspace.store(counts.size), levels, flags, tile)
     read, _ = pyramid.parse(coded.pieces, None, tile, coded.total)
     assert all(map(np.array_equal, chosen, read))

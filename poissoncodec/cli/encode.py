@@ -10,6 +10,7 @@ import click
 
 import poissoncodec as pc
 from poissoncodec.cli import console, files, options
+from poissoncodec.cli.warming import decoder_compiled_aside
 from poissoncodec.models import MODELS
 
 
@@ -57,7 +58,11 @@ def encode(
         raise click.UsageError(f"{output} looks like an input; name the {files.SUFFIX} output last")
     own = _read_object(metadata) if metadata else {}
 
-    with files.arrays(inputs, select) as source, console.progress("encoding") as progress:
+    with (
+        files.arrays(inputs, select) as source,
+        console.progress("encoding") as progress,
+        decoder_compiled_aside(),
+    ):
         if taken := sorted(own.keys() & source.metadata.keys()):
             raise pc.PmdlError(f"{metadata} has the key {taken[0]!r}, which the input's own header needs")
         info = pc.save(

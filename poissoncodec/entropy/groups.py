@@ -1,13 +1,13 @@
-"""Neighbouring small splits share a symbol: eight of n <= 1, four of n <= 3, two of n <= 15, or one of n <= 255.
+"""Neighbouring small splits share a symbol: eight of n <= 1, four of n <= 3, two of 15, or one of 255.
 
 A group's n fill one byte, in fields of 1, 2, 4 or 8 bits with the first split lowest, and so do its k.
 Each split in it is an exact binomial with no lean. `grouping` is 1 to 4 for those four widths.
 """
 
 import numpy as np
-from numpy import uint16
 
 from ..jit import inline, step
+from ..scalars import uint16
 from .laws import KEYS
 
 GROUPINGS = 4

@@ -1,9 +1,9 @@
 """Reads the lanes, which lie end to end in `words`."""
 
 import numpy as np
-from numpy import float64, int64, uint64
 
 from ..jit import Record, inline, step
+from ..scalars import bool_, float64, int64, uint64
 from .lanes import LOW_WORD, ONE, SHIFT, TOP, WORD, WORDS_A_SPLIT
 from .laws import BATCH, ESCAPE, bit_length
 from .tables import GUESS_BITS, PRECISION
@@ -56,7 +56,7 @@ def read_raw(lanes: Record, words: np.ndarray, lane: uint64, width: int) -> int:
     while width:
         part = min(width, PRECISION)
         width -= part
-        value |= _pop_part(lanes, lane, part, words[lanes.at[lane]], np.bool_(False)) << width
+        value |= _pop_part(lanes, lane, part, words[lanes.at[lane]], bool_(False)) << width
     return value
 
 
@@ -74,12 +74,12 @@ def _read_wave(
     """The splits from `done` on, from the lanes from `first` on."""
     for j in range(size):
         lane, start = uint64(first + j), uint64(splits.entry[uint64(done + j)])
-        entry = _find(tables, start, lanes.quantile[lane], np.bool_(True))
+        entry = _find(tables, start, lanes.quantile[lane], bool_(True))
         lanes.low[lane], lanes.high[lane] = tables.cumulative[entry], tables.cumulative[entry + ONE]
         lanes.word[lane], splits.symbol[uint64(done + j)] = words[lanes.at[lane]], entry - start
     for j in range(size):
         lane = uint64(first + j)
-        _pop(lanes, lane, lanes.low[lane], lanes.high[lane], lanes.word[lane], np.bool_(True))
+        _pop(lanes, lane, lanes.low[lane], lanes.high[lane], lanes.word[lane], bool_(True))
     if not splits.large:
         return
     widest = 0
@@ -95,7 +95,7 @@ def _read_wave(
             lanes.word[uint64(first + j)] = words[lanes.at[uint64(first + j)]]
         for j in range(size):
             lane, i = uint64(first + j), uint64(done + j)
-            splits.extra[i] = _pop_part(lanes, lane, splits.width[i], lanes.word[lane], np.bool_(True))
+            splits.extra[i] = _pop_part(lanes, lane, splits.width[i], lanes.word[lane], bool_(True))
 
 
 @step
@@ -109,9 +109,9 @@ def read(lanes: Record, words: np.ndarray, tables: Record, splits: Record) -> No
         done += size
     for j in range(splits.count - done):
         lane, start = uint64((turn + j) & (count - 1)), uint64(splits.entry[j])
-        entry = _find(tables, start, lanes.quantile[lane], np.bool_(False))
+        entry = _find(tables, start, lanes.quantile[lane], bool_(False))
         low, high = uint64(tables.cumulative[entry]), uint64(tables.cumulative[entry + ONE])
-        _pop(lanes, lane, low, high, words[lanes.at[lane]], np.bool_(False))
+        _pop(lanes, lane, low, high, words[lanes.at[lane]], bool_(False))
         splits.symbol[j] = entry - start
         if large:
             _read_extra(lanes, words, splits, lane, uint64(j))

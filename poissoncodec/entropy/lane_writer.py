@@ -1,9 +1,9 @@
 """Writes the lanes. In `words`, word i of a lane is at i * lanes + lane."""
 
 import numpy as np
-from numpy import int64, uint32, uint64
 
 from ..jit import Record, inline, step
+from ..scalars import int64, uint32, uint64
 from .lanes import LOW_WORD, SHIFT, TOP, WORD
 from .laws import bit_length
 from .tables import PRECISION

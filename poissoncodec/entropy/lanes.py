@@ -4,9 +4,8 @@ Each lane is a stream of its own, and symbols are dealt to the lanes in turn. Th
 `lane_writer` and `lane_reader` work on.
 """
 
-from numpy import int64, uint64
-
 from ..jit import Record, inline, records
+from ..scalars import int64, uint64
 from .tables import PRECISION
 
 MOST_LANES = 32

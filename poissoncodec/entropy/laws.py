@@ -6,9 +6,9 @@ it is a bin of k's distance from the mean, and the position in the bin follows i
 """
 
 import numpy as np
-from numpy import float32, float64, int32, int64, uint64
 
 from ..jit import Record, inline, records, step
+from ..scalars import float32, float64, int32, int64, uint64
 
 # Splits are handled in batches that fit the first-level cache. The odd size keeps rows off one cache set.
 BATCH = 576
@@ -55,13 +55,13 @@ def each(batch: Record) -> range:
 @inline
 def rung(value: float32) -> int:
     """The nearest rung of the ladder ... 0.875, 1, 1.25, 1.5, 1.75, 2, 2.5 ..., on which 1 is rung 0."""
-    return ((int64(float32(value).view(int32)) + (1 << 20)) >> 21) - 127 * 4
+    return ((int64(np.float32(value).view(np.int32)) + (1 << 20)) >> 21) - 127 * 4
 
 
 @inline
 def ladder(number: int) -> float32:
     """The value of a rung."""
-    return int32((number + 127 * 4) << 21).view(float32)
+    return float32(np.int32((number + 127 * 4) << 21).view(np.float32))
 
 
 @inline
@@ -105,7 +105,7 @@ def place(splits: Record) -> None:
 
 @inline
 def _power_of_two(exponent: int) -> float:
-    return int64((1023 + exponent) << 52).view(float64)
+    return np.int64((1023 + exponent) << 52).view(np.float64)
 
 
 @inline
@@ -120,7 +120,7 @@ def _place_large(splits: Record) -> None:
         dispersion = dispersion if dispersion < n else n
         spread = (1.0 if plain else dispersion) * n * (1 - lean * lean)
         spread = spread if spread < 2.0**110 else 2.0**110
-        width = max((float64(spread).view(int64) >> 52) - 1023 - 6, 0) >> 1
+        width = max((int64(np.float64(spread).view(np.int64)) >> 52) - 1023 - 6, 0) >> 1
         spread *= _power_of_two(-2 * width)
         mean = n * (1 - lean) * 0.5
         # With bins of one, the parity of the tosses puts the bell's middle within a quarter of the mean.

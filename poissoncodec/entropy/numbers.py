@@ -1,9 +1,9 @@
 """Whole numbers in raw bits of the first lane. One call writes or reads, so a layout is spelled out once."""
 
 import numpy as np
-from numpy import int64, uint64
 
 from ..jit import Record, step
+from ..scalars import int64, uint64
 from .lane_reader import check, read_raw
 from .lane_writer import write_raw
 

@@ -4,9 +4,9 @@ import math
 import threading
 
 import numpy as np
-from numpy import float64, int64, uint32
 
 from ..jit import Record, records, step
+from ..scalars import float64, int64, uint32
 from .groups import ALL_KEYS, FIRST_GROUP, GROUPINGS, group_chance
 from .laws import BINS, FIRST_BELL, MIXTURES, SMALL, TAILS, TOSSES, bell, each, urn
 

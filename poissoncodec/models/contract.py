@@ -39,7 +39,7 @@ class Regions(NamedTuple):
 
     start: np.ndarray
     stop: np.ndarray
-    count: np.ndarray
+    count: np.ndarray  # type: ignore[assignment]  # It hides tuple.count, which nothing needs.
 
 
 class Glimpse(NamedTuple):

@@ -21,6 +21,8 @@ from poissoncodec.values.given import Given
 MAX_NEGATIVES = 4
 # The search for a divisor starts with this many cells, which nearly always show that there is none.
 FIRST_CELLS = 32
+# How many cells are kept to show that a divisor is a scale factor, and the distinct counts that prove it.
+EVIDENCE_CELLS, WARY_COUNTS = 4096, 4
 # Below this a bound on the total is as good as the total, which takes a pass to find.
 SAFE_TOTAL = TOTAL_LIMIT >> 10
 
@@ -33,12 +35,21 @@ class _Findings(NamedTuple):
     peak: int
     divisor: int
     total: int
+    evidence: np.ndarray  # some positive counts, where there is a divisor
 
 
 def survey(
-    given: Given, marks: Any = None, threads: int | None = None, meter: Meter | None = None
+    given: Given,
+    marks: Any = None,
+    threads: int | None = None,
+    meter: Meter | None = None,
+    wary: bool = False,
 ) -> tuple[Values | None, Box]:
-    """Return how the values become counts, or None if they are not counts, and a box with the largest."""
+    """Return how the values become counts, or None if they are not counts, and a box with the largest.
+
+    Dividing turns a lone count of 1000 into 1, which a parse takes for noise. So it needs several cells as
+    evidence, and if `wary`, as for the models that are there for their parse, several distinct counts.
+    """
     dtype = given.dtype
     asked = None if marks is None else _asked(marks, dtype)
     if given.cells <= TILE_CELLS:
@@ -53,17 +64,20 @@ def survey(
     odd: frozenset[int] = frozenset()
     peak = divisor = total = 0
     busiest: Box = ()
+    evidence: list[int] = []
     for found in spread(examine, ((box, given.read(box)) for box in boxes), len(boxes), threads):
         if len(odd) <= MAX_MARKS:
             odd |= found.odd
         if found.peak >= peak:
             peak, busiest = found.peak, found.box
         divisor, total = math.gcd(divisor, found.divisor), total + found.total
+        evidence += found.evidence[: EVIDENCE_CELLS - len(evidence)].tolist()
         if meter:
             meter.advance(math.prod(span.stop - span.start for span in found.box))
     if total >= TOTAL_LIMIT or (odd and not _all_marks(odd, asked, dtype)):
         return None, busiest
-    return Values(dtype, odd, divisor or 1, peak), busiest
+    shown = len(evidence) >= FIRST_CELLS and (not wary or len(set(evidence)) >= WARY_COUNTS)
+    return Values(dtype, odd, divisor if shown else 1, peak), busiest
 
 
 def _asked(marks: Any, dtype: np.dtype) -> frozenset[int]:
@@ -122,12 +136,17 @@ def _examine(box: Box, block: np.ndarray, asked: frozenset[int] | None, cells: i
         highest = bits.max()
     counts, peak = dtypes.numbers(bits, dtype), max(int(dtypes.numbers(highest, dtype)), 0)
     if peak >= TOTAL_LIMIT:
-        return _Findings(box, odd, peak, 1, peak)
+        return _Findings(box, odd, peak, 1, peak, counts[:0])
     total = peak * counts.size
     if peak * cells >= SAFE_TOTAL:
         high, low = np.divmod(counts.astype(np.int64).clip(0), 1 << 32)
         total = (int(high.sum()) << 32) + int(low.sum())
-    return _Findings(box, odd, peak, _divisor(counts, peak), total)
+    divisor = _divisor(counts, peak)
+    # Evenly spaced cells are evidence enough in all but a sparse slab.
+    evidence = counts[:: counts.size // EVIDENCE_CELLS | 1] if divisor > 1 else counts[:0]
+    if divisor > 1 and np.count_nonzero(evidence > 0) < EVIDENCE_CELLS // 4:
+        evidence = counts
+    return _Findings(box, odd, peak, divisor, total, evidence[evidence > 0])
 
 
 def _require_whole(box: Box, bits: np.ndarray, dtype: np.dtype, asked: frozenset[int] | None) -> None:

@@ -5,10 +5,10 @@ d^2 / n - 1, and of 1. A quick fade follows correlated neighbours, and a slow on
 """
 
 import numpy as np
-from numpy import float32, float64, int64, uint32
 
 from ...entropy.laws import BATCH, each
 from ...jit import Record, inline, step
+from ...scalars import float32, float64, int64, uint32
 from .levels import SLOTS, quotient
 from .rule import FIRST_ECHO, ONE, ZERO
 

@@ -18,7 +18,7 @@ from .workspace import most_symbols, plan, workspace
 from .writer import write_pieces
 
 FIRST_BLOCKS = 256  # what the first piece of a one-tile file shows
-WORTHS = (1024, 256, 64)
+WORTHS = (1024, 256, 64)  # bytes / lanes^2 above which a piece gets more lanes, best uses first
 FLAG_LEVELS = 4  # The smallest block with a flag has 2^4 cells.
 # A lane costs about three bytes, so a file has a few, and one more for each LANE_BYTES.
 FREE_STREAMS, LANE_BYTES = 4, 2010
@@ -154,7 +154,7 @@ def _write(
     )
     pieces, at = [], 0
     for start, (end, lanes, *lane_sizes) in zip(starts, table.tolist(), strict=True):
-        head, size = Head(end - start, lane_sizes[:lanes], ceiling), sum(lane_sizes)
+        head, size = Head(end - start, tuple(lane_sizes[:lanes]), ceiling), sum(lane_sizes)
         pieces.append(pack_head(head, start == 0) + out[at : at + size].data)
         at += size
     return pieces

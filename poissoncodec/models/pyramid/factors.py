@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from numpy import float32, int64
 
 from ...entropy.laws import each
 from ...jit import Record, glue, step
+from ...scalars import float32, int64
 from .echoes import imbalance
 from .levels import Store
 from .nodes import load, observe

@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from numpy import float32, int64, uint32
 
 from ...entropy.laws import BATCH, TAILS, each
 from ...jit import Record, glue, inline, kernel
+from ...scalars import bool_, float32, int64, uint32
 from . import factors
 from .echoes import ECHOES, FADES, imbalance, lines, listen, silence
 from .levels import PROFILE, SLOTS, Store
@@ -50,7 +50,7 @@ def _draw_with_echoes(
         at = next_batch(store, level, at, level.nodes, nodes)
         load(store, level, child, nodes, splits)
         observe(store, child, nodes, splits)
-        listen(level, memory, nodes, splits, np.bool_(True), np.bool_(True))
+        listen(level, memory, nodes, splits, bool_(True), bool_(True))
         kept, seen = kept + (seen % skip == 0), seen + 1
     return kept
 
@@ -59,7 +59,7 @@ def _draw_with_echoes(
 def _probe_above(
     store: Store, level: Record, child: Record, nodes: Record, spare: Record, above: Record
 ) -> None:
-    """ECHO_ABOVE's feature without the pass over the level. It is exact where the node above holds a count."""
+    """ECHO_ABOVE's feature without the pass over the level. Exact where the node above holds a count."""
     stride = uint32(lines(level, ECHO_ABOVE))
     spare.count = nodes.count
     for i in each(nodes):

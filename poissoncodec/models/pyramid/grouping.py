@@ -5,12 +5,12 @@ their groups with n = 0, and are listed in `store.others`.
 """
 
 import numpy as np
-from numpy import int64, uint8, uint16, uint32
 
 from ...entropy.groups import FIRST_GROUP, field_bits, fold, group_size, unfold
 from ...entropy.laws import each
 from ...entropy.tables import look_up
 from ...jit import Record, glue, inline, records, step
+from ...scalars import int64, uint8, uint16, uint32
 from .levels import COUNTS, LIVE, Store, Sums
 from .nonzero import collect_from, trim
 
@@ -45,7 +45,7 @@ def _fetch(sums: Sums, level: Record, which: int, at: int, stride: int, count: i
 
 @inline
 def _run(level: Record, child: Record, node: int, most: int) -> tuple[int, int, bool]:
-    """The node's left child, how many nodes from it on have evenly spaced children, and whether they are lone."""
+    """The node's left child, how many nodes from it on have evenly spaced ones, and whether they are lone."""
     odd, row = child.extent[level.axis] % 2, node // level.inner
     slab = row // level.length if odd else 0
     position, left = row - slab * level.length, node + (row - slab) * level.inner
@@ -89,7 +89,7 @@ def _spoil_uneven(store: Store, level: Record, child: Record, stretch: Record, a
 def form_groups(
     store: Store, level: Record, child: Record, stretch: Record, nodes: Record, known: bool
 ) -> int:
-    """Fill `store.groups` with each group's byte of n and, if `known`, of k. Returns how many others there are."""
+    """Fill `store.groups` with the bytes of n and, if `known`, of k. Returns how many others there are."""
     most, listed = uint16((1 << field_bits(level.grouping)) - 1), 0
     for at in range(0, level.nodes, SIZE):
         count = min(level.nodes - at, SIZE)

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import int64, uint32
 
 from ...entropy.groups import FIRST_GROUP
 from ...entropy.laws import each
 from ...entropy.tables import BIT
 from ...jit import Record, glue, kernel
+from ...scalars import bool_, int64, uint32
 from .echoes import listen, silence
 from .grouping import form_groups, group_count, next_groups
 from .levels import Store
@@ -42,7 +42,7 @@ def _note(tables: Record, splits: Record, ledger: Ledger, row: int, column: int)
 
 @glue
 def _list_blocks(store: Store, level: Record, above: Record, nodes: Record, ledger: Ledger) -> None:
-    """List the nodes that may get a flag. `above` is the last level with flags, or this one if it is the first."""
+    """List the nodes that may get a flag. `above` is the last level with flags, or else this one."""
     at, top = int64(0), above.flag_start == level.flag_start
     for cell in range(level.flag_start, level.flag_start + level.nodes):
         ledger.gains[0, cell] = ledger.gains[1, cell] = 0
@@ -97,7 +97,7 @@ def fill(
             above, cells, blocks = depth, cells + level.nodes, blocks + level.flags_listed
         end = level.nodes
         if level.grouping:
-            end = form_groups(store, level, child, stretch[0], nodes, np.bool_(True))
+            end = form_groups(store, level, child, stretch[0], nodes, bool_(True))
             _note_groups(store, level, tables, nodes, splits, ledger)
         at, column, prunable = int64(0), column + level.groups, level.tail != 0 and above >= 0
         silence(level, memory)
@@ -109,7 +109,7 @@ def fill(
             for row in range(int64(level.tail != 0 and not prunable), 1 + (level.tail != 0)):
                 if row == RULED:
                     describe(store, level, nodes, splits, level.rungs[FAR] != 0)
-                    listen(level, memory, nodes, splits, np.bool_(True), np.bool_(True))
+                    listen(level, memory, nodes, splits, bool_(True), bool_(True))
                     for i in each(nodes):
                         splits.plain[i] = False
                     predict(level, nodes, splits)

@@ -1,10 +1,10 @@
 """A batch of a level's non-zero nodes: where they lie, and what there is to split in each."""
 
 import numpy as np
-from numpy import float32, float64, int64, uint32
 
 from ...entropy.laws import BATCH, each
 from ...jit import Record, glue, inline, records, step
+from ...scalars import float32, float64, int64, uint32
 from .levels import COUNTS, LIVE, SLOTS, Store, gather, quotient
 from .nonzero import GROUP, WINDOW
 
@@ -96,7 +96,7 @@ def _settle(sums: np.ndarray, nodes: Record) -> None:
 
 @step
 def settle(store: Store, level: Record, child: Record, nodes: Record, splits: Record) -> int:
-    """Store the children that the decoder's k gives. Returns their OR, which is negative if they are impossible."""
+    """Store the children that the decoder's k gives. Returns their OR: negative if they are impossible."""
     union = 0
     for i in each(nodes):
         base, k = nodes.base[i], splits.k[i]

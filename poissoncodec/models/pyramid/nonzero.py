@@ -1,10 +1,10 @@
 """Lists a level's non-zero nodes, so that all later work goes by the counts and not by the cells."""
 
 import numpy as np
-from numpy import int64, uint64
 
 from ...entropy.laws import BATCH
 from ...jit import Record, glue, inline, step
+from ...scalars import int64, uint64
 from .levels import COUNTS, Store
 
 GROUP = 64  # A batch is full when it lacks room for this many nodes.
@@ -71,7 +71,7 @@ def collect(store: Store, level: Record, at: int, stop: int, nodes: Record) -> i
 
 @inline
 def trim(nodes: Record, at: int) -> int:
-    """Cut a batch that was collected up to `at` down to FULL, which is whole vectors. Returns the new `at`."""
+    """Cut a batch, collected up to `at`, down to FULL, which is whole vectors. Returns the new `at`."""
     if nodes.count > FULL:
         nodes.count = FULL
         return int64(nodes.index[FULL])

@@ -1,10 +1,10 @@
 """The axis order: from the finest level up, merge the axis whose pairs look most alike."""
 
 import numpy as np
-from numpy import float32, int32, int64, uint32
 
 from ...entropy.laws import each
 from ...jit import Record, glue, inline, kernel, summing
+from ...scalars import float32, int64, uint32
 from .levels import COUNTS, ORDER, Store, add_up, coarsen, finest, gather, quotient
 from .sample import GOLDEN, draw
 
@@ -15,7 +15,7 @@ SQUARENESS = 0.002
 @inline
 def _log(x: float32) -> float32:
     """ln x to within 0.004, in a form that vectorises."""
-    bits = float32(x).view(int32)
+    bits = np.float32(x).view(np.int32)
     fraction = float32(bits & 0x7FFFFF) * float32(2.0**-23)
     octaves = float32(bits) * float32(2.0**-23) - float32(127)
     return (octaves + float32(0.346) * fraction * (float32(1) - fraction)) * float32(0.693147)
@@ -76,7 +76,7 @@ def build(
     sample: np.ndarray,
     share: float,
 ) -> bool:
-    """Sum the cells up to the total, choosing the order where the plan has -1. False if a sum is too large."""
+    """Sum the cells up to the total, choosing the order where the plan has -1. False on overflow."""
     finest(levels[-1], plan, axes, len(store.sums.narrow) // 2)
     levels[-1].wide[COUNTS] = wide
     for depth in range(len(levels) - 2, -1, -1):

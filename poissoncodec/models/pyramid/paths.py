@@ -1,12 +1,12 @@
 """Decide whether a level keeps its rule, and which of its splits share symbols, by bits and by time."""
 
 import numpy as np
-from numpy import int32, int64
 
 from ...entropy.groups import field_bits, group_size
 from ...entropy.laws import SMALL, each
 from ...entropy.tables import BIT
 from ...jit import Record, step
+from ...scalars import int32, int64
 
 # Roughly the cycles that encoder and decoder together spend on each of these.
 PLAIN_SPLIT, RULED_SPLIT, LARGE_SPLIT, GROUP, RUN, PASS = 46, 90, 30, 28, 100, 1.1

@@ -1,11 +1,11 @@
 """What a batch of splits costs under the laws that it holds."""
 
 import numpy as np
-from numpy import int32, int64, uint32
 
 from ...entropy.laws import each, place, to_symbols
 from ...entropy.tables import BIT, PRECISION, look_up
 from ...jit import Record, step
+from ...scalars import int32, int64, uint32
 
 
 @step

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float64, int64, uint32
 
 from ...entropy.groups import FIRST_GROUP
 from ...entropy.lane_reader import read, unseal
@@ -11,6 +10,7 @@ from ...entropy.lanes import begin
 from ...entropy.laws import each, from_symbols, place
 from ...entropy.tables import look_up
 from ...jit import Record, glue, inline, kernel, records, step
+from ...scalars import bool_, float64, int64, uint32
 from .echoes import listen, silence
 from .grouping import form_groups, group_count, next_groups, spread_groups
 from .levels import COUNTS, Store
@@ -95,7 +95,7 @@ def _read_flags(store: Store, levels: np.ndarray, reading: Reading, nodes: Recor
         for i in each(nodes):
             splits.n[i] = 1 - int64(splits.plain[i])
         flag_law(level, splits)
-        _read_splits(reading, splits, np.bool_(True))
+        _read_splits(reading, splits, bool_(True))
         for i in each(nodes):
             flags[nodes.index[i]] = splits.k[i] == splits.n[i]
     progress.above, progress.flag_cells = progress.depth, progress.flag_cells + level.nodes
@@ -136,7 +136,7 @@ def _read_level(store: Store, levels: np.ndarray, reading: Reading, nodes: Recor
     child.wide[COUNTS] = progress.union >= 1 << 16
     end = level.nodes
     if level.grouping:
-        end = form_groups(store, level, child, reading.stretch[0], nodes, np.bool_(False))
+        end = form_groups(store, level, child, reading.stretch[0], nodes, bool_(False))
         _read_groups(store, level, reading, nodes, splits)
         spread_groups(store, level, child, reading.stretch[0])
     elif child.wide[COUNTS]:
@@ -153,11 +153,11 @@ def _read_level(store: Store, levels: np.ndarray, reading: Reading, nodes: Recor
         if level.tail:
             _inherit(reading, levels, level, nodes, splits)
             describe(store, level, nodes, splits, level.rungs[FAR] != 0)
-            listen(level, reading.memory, nodes, splits, np.bool_(True), np.bool_(False))
+            listen(level, reading.memory, nodes, splits, bool_(True), bool_(False))
             predict(level, nodes, splits)
-        _read_splits(reading, splits, np.bool_(False))
+        _read_splits(reading, splits, bool_(False))
         if level.tail:
-            listen(level, reading.memory, nodes, splits, np.bool_(False), np.bool_(True))
+            listen(level, reading.memory, nodes, splits, bool_(False), bool_(True))
         progress.union |= settle(store, level, child, nodes, splits)
     lanes.broken |= progress.union < 0
     progress.depth += 1
@@ -176,7 +176,7 @@ def read_piece(
 ) -> bool:
     """Read `count` lanes, whose sizes are set, down to depth `stop`. False if they make no sense."""
     lanes, progress = reading.lanes[0], reading.progress[0]
-    begin(lanes, count, np.bool_(False))
+    begin(lanes, count, bool_(False))
     unseal(lanes, reading.words, data)
     while progress.depth < stop and not lanes.broken:
         exchange_rule(lanes, reading.words, levels[progress.depth], reading.latest)

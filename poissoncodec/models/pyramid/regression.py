@@ -1,10 +1,10 @@
 """Weighted least squares that admits a feature only when it pays its price."""
 
 import numpy as np
-from numpy import float32, float64, int64
 
 from ...entropy.laws import BATCH
 from ...jit import Record, records, step, summing
+from ...scalars import float32, float64, int64
 from .levels import SLOTS
 from .rule import CONSTANT
 

@@ -12,11 +12,11 @@ The remaining slots are the echoes', a pair each.
 """
 
 import numpy as np
-from numpy import float32, float64, int32, int64, uint32
 
 from ...entropy.laws import TAILS, each, ladder
 from ...entropy.numbers import exchange, number, signed
 from ...jit import Record, glue, inline, step
+from ...scalars import float32, float64, int32, int64, uint32
 from .levels import COUNTS, LIVE, PROFILE, SLOTS, Store, gather
 
 GRADIENT, CONSTANT, STEEP, SIZE, FACTOR, ROUGH, FAR, PEAK, FIRST_ECHO = range(9)
@@ -28,7 +28,7 @@ ONE, ZERO = float32(1), float32(0)
 
 @glue
 def _fetch_near(store: Store, level: Record, nodes: Record, splits: Record, side: int, away: int) -> None:
-    """The neighbour `away` nodes along the axis, at this node's exposure. A missing one is the node itself."""
+    """The neighbour `away` nodes along the axis, at this node's exposure; or else the node itself."""
     count, last, offset = nodes.count, int32(level.length - 1), away * level.inner
     for i in each(nodes):
         there = int32(int32(nodes.position[i]) + int32(away))

@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from numpy import int64
 
 from ...entropy.laws import BATCH
 from ...jit import Record, step
+from ...scalars import int64
 from .levels import Store
 from .nonzero import GROUP, WINDOW, collect
 

@@ -1,11 +1,11 @@
 """Fit a rule's weights to a sample, by iteratively reweighted least squares."""
 
 import numpy as np
-from numpy import float32, float64, int64
 
 from ...entropy.groups import GROUPINGS
 from ...entropy.laws import each, rung
 from ...jit import Record, glue, inline, records
+from ...scalars import float32, float64, int64
 from .echoes import imbalance
 from .levels import PROFILE, SLOTS
 from .regression import SYSTEM, accumulate, pose, solve

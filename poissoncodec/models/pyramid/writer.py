@@ -1,13 +1,13 @@
 """From the ledger to a piece's lanes."""
 
 import numpy as np
-from numpy import int64, uint32, uint64
 
 from ...entropy.lane_writer import seal, write
 from ...entropy.lanes import begin
 from ...entropy.laws import each
 from ...entropy.tables import PRECISION
 from ...jit import Record, glue, inline, kernel
+from ...scalars import bool_, int64, uint32, uint64
 from .ledger import PLAIN, RULED, Ledger
 from .nonzero import FULL
 from .pricing import find_codes
@@ -63,7 +63,7 @@ def write_pieces(
     tables, lanes, splits = all_tables[0], all_lanes[0], batch_splits[0]
     depth, done, flagged = 0, 0, False
     for piece in pieces:
-        begin(lanes, piece[1], np.bool_(True))
+        begin(lanes, piece[1], bool_(True))
         while depth < piece[0]:
             level = levels[depth]
             exchange_rule(lanes, words, level, latest)
