@@ -14,7 +14,7 @@ from poissoncodec.container.geometry import Box, shape_of
 from poissoncodec.container.layout import Layout
 from poissoncodec.container.limits import DEFAULT_LIMITS, Limits
 from poissoncodec.container.source import Origin, Source
-from poissoncodec.errors import CorruptError
+from poissoncodec.errors import CorruptError, within_memory
 from poissoncodec.models.contract import Books, Field
 from poissoncodec.progress import Meter, Progress
 from poissoncodec.threads import spread
@@ -95,6 +95,7 @@ class Archive:
             raise CorruptError("a tile without counts has pieces")
         return Tile(box, field, total, pieces, self.mask(mask_piece, field.shape), checksum)
 
+    @within_memory()
     def mask(self, piece: bytes | None, shape: tuple[int, ...]) -> Mask | None:
         return (
             None
@@ -102,6 +103,7 @@ class Archive:
             else Mask.unpack(piece, shape, self.header.dtype.itemsize, self.header.marks)
         )
 
+    @within_memory()
     def decode(self, tile: Tile, out: np.ndarray | None = None, books: Books | None = None) -> np.ndarray:
         """A tile's stored values, checked. `out`, if given, must be C-contiguous and all zeros."""
         header = self.header

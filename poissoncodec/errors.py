@@ -1,5 +1,8 @@
 """Every refusal is a PmdlError."""
 
+import contextlib
+from collections.abc import Iterator
+
 
 class PmdlError(ValueError):
     """The input cannot be encoded, or the file cannot be read."""
@@ -19,3 +22,12 @@ class CorruptError(PmdlError):
 
 class LimitError(PmdlError):
     """The input is past a stated limit."""
+
+
+@contextlib.contextmanager
+def within_memory() -> Iterator[None]:
+    """Refuse work that outgrows the memory. A few bytes can claim a tile that takes gigabytes to unfold."""
+    try:
+        yield
+    except MemoryError:
+        raise LimitError("there is not enough memory for an array or a tile of this size") from None

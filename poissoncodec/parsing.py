@@ -11,7 +11,7 @@ from poissoncodec.archive import Archive, Tile
 from poissoncodec.container.geometry import Box, Shape, shape_of
 from poissoncodec.container.limits import DEFAULT_LIMITS, Limits
 from poissoncodec.container.source import Source
-from poissoncodec.errors import CorruptError, PmdlError, TruncatedError
+from poissoncodec.errors import CorruptError, PmdlError, TruncatedError, within_memory
 from poissoncodec.models import MODELS, recursive
 from poissoncodec.models.cells import cells_of, line_up, painted
 from poissoncodec.models.contract import Regions
@@ -65,6 +65,7 @@ class Parse:
         self._order = (table["start"] @ cells_of(shape, None, None).strides).argsort()
         self.regions = table.take(self._order)
 
+    @within_memory()
     def labels(self) -> np.ndarray:
         """Each cell's row in `regions`. Marks have the label of the region around them."""
         out = self._limits.zeros(self.shape, np.int64)
@@ -76,6 +77,7 @@ class Parse:
             done += len(own)
         return out
 
+    @within_memory()
     def intensity(self) -> np.ndarray:
         """The paper's estimate of each cell's intensity, at unit exposure. Marks are NaN."""
         out = self._limits.zeros(self.shape, np.float64)
@@ -92,6 +94,7 @@ class Parse:
         return f"<poissoncodec.Parse shape={self.shape} model={self.model} regions={len(self.regions)}>"
 
 
+@within_memory()
 def parse(
     source: Any,
     model: str | None = None,

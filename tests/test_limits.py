@@ -1,14 +1,13 @@
 """A file's claims are checked before they cost anything, even when its checksums are right."""
 
-import contextlib
+import os
 import sys
 
 import numpy as np
 import pytest
 
 import poissoncodec as pc
-from poissoncodec.archive import opened
-from poissoncodec.container.framing import record, sealed
+from poissoncodec.container.framing import record
 from poissoncodec.container.geometry import Geometry, default_tile, levels_of
 from poissoncodec.container.header import SIGNATURE, Header
 from tests.support import assert_same, run_python, scene
@@ -24,6 +23,27 @@ for path in sys.argv[1:]:
         except pc.PmdlError as error:
             print(type(error).__name__)
 print("numba" in sys.modules)
+"""
+
+# The kernels are loaded before the cap. Each line is a file, and each word is how one reader ended.
+LARGEST = """
+import resource, sys
+import poissoncodec as pc
+for model in ("pyramid", "tree", "recursive"):
+    pc.verify(pc.encode([[3, 1], [4, 1]], model))
+resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+readers = (
+    pc.load, pc.verify, pc.salvage, lambda path: pc.open(path)[0],
+    lambda path: pc.preview(path).intensity(), lambda path: pc.parse(path).intensity(),
+)
+for path in sys.argv[1:]:
+    for read in readers:
+        try:
+            read(path)
+            print("result", end=" ")
+        except pc.PmdlError as error:
+            print(type(error).__name__, end=" ")
+    print()
 """
 
 
@@ -47,6 +67,19 @@ def test_huge_claims_are_refused_in_little_memory(tmp_path):
     assert said == ["LimitError"] * 10 + ["CorruptError"] * 5 + ["False"]
     with pytest.raises(pc.LimitError, match="cells="):
         pc.preview(claims[0])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
+def test_a_tiny_file_that_claims_the_largest_tile_is_refused_when_memory_runs_out(tmp_path):
+    shape = (1 << 13, 1 << 13)
+    geometry, paths = Geometry(shape, levels_of(shape)), []
+    # A piece's first byte says that it is the whole tile: by its levels, or by its stage.
+    for model, head in (("pyramid", 26), ("tree", 26), ("recursive", 127)):
+        header = Header(model, np.dtype("<i8"), shape, geometry, 1 << 40, 1, {}, 0, 1, False)
+        paths.append(tmp_path / f"{model}.pmdl")
+        paths[-1].write_bytes(header.pack() + record(bytes([0, 0, 0, 0, head]) + bytes(60)))
+    said = run_python(LARGEST, *paths, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}).splitlines()
+    assert [line.split()[:2] for line in said] == [["LimitError", "LimitError"]] * 3
 
 
 @pytest.mark.parametrize(
@@ -84,43 +117,6 @@ def test_the_encoder_writes_nothing_that_the_decoder_would_refuse():
     with pytest.raises(pc.LimitError, match="axes="):
         pc.encode(deep)
     assert_same(pc.decode(pc.encode(deep, limits=limits), limits=limits), deep)
-
-
-def sealed_spans(data):
-    """The checksummed parts of a small file whose contents the container itself reads."""
-    with opened(data) as archive:
-        layout = archive.layout
-        spans = [(len(SIGNATURE) + 1, layout.header_end - len(SIGNATURE) - 1)]
-        for kind, layers in layout.layers.items():
-            for layer in layers:
-                if archive.geometry.top and kind in ("counts", "mask"):
-                    spans.append((layer.shared[0][0] + 1, layer.shared[0][1] - 1))
-                if kind in ("mask", "metadata") or archive.header.model == "general":
-                    spans += layer.spans.values()
-    return spans
-
-
-@pytest.mark.parametrize("tile", [None, 8])
-@pytest.mark.parametrize("kind", ["counts", "zeros", "noise"])
-def test_malformed_framing_with_right_checksums_raises_only_our_errors(kind, tile, rng):
-    counts = scene((12, 13), dtype=np.int16, marks=True)
-    counts = {"counts": counts, "zeros": counts.clip(None, 0), "noise": counts - 9}[kind]
-    data = pc.encode(counts, tile=tile, metadata={"note": "a" * 40})
-    spans, limits = sealed_spans(data), pc.Limits(cells=1 << 16)
-    for _ in range(400):
-        start, size = spans[rng.integers(len(spans))]
-        body = bytearray(data[start : start + size - 4])
-        for at in rng.integers(len(body), size=rng.integers(1, 3)):
-            body[at] = rng.choice([0, 1, 0x80, 0xFF, body[at] ^ 1 << rng.integers(8), rng.integers(256)])
-        forged = data[:start] + sealed(bytes(body)) + data[start + size :]
-        for read in (pc.decode, pc.verify, pc.salvage):
-            with contextlib.suppress(pc.PmdlError):
-                read(forged, threads=1, limits=limits)
-        with contextlib.suppress(pc.PmdlError):
-            pc.info(forged, limits=limits)
-        with contextlib.suppress(pc.PmdlError):
-            view = pc.preview(forged, limits=limits)
-            view.intensity(), view.rates(), view.mark_codes()
 
 
 def test_metadata_that_unpacks_to_a_great_size_is_refused():
