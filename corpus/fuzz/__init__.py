@@ -1,0 +1,1 @@
+"""A seeded fuzzer of the .pmdl parsers. Run it with `python -m corpus.fuzz`."""
