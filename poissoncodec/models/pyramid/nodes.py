@@ -17,8 +17,8 @@ NODES = records(
     other=(uint32, BATCH),
     whole=(int64, BATCH),
     live=(int64, BATCH),
-    # The left child's count is base + k, or base - k where the split is one of holes.
-    base=(int64, BATCH),
+    # The left child's count is basis + k, or basis - k where the split is one of holes.
+    basis=(int64, BATCH),
     holes=(np.uint8, BATCH),
     even_lean=(float64, BATCH),  # the lean of a uniform intensity
     fetched=(int64, BATCH),
@@ -58,7 +58,7 @@ def load(store: Store, level: Record, child: Record, nodes: Record, splits: Reco
     else:
         for i in each(nodes):
             whole, lone = nodes.whole[i], nodes.left[i] == nodes.right[i]
-            nodes.base[i], splits.n[i] = whole if lone else 0, 0 if lone else whole
+            nodes.basis[i], splits.n[i] = whole if lone else 0, 0 if lone else whole
             splits.lean[i] = nodes.even_lean[i] = last_lean if nodes.position[i] == final else 0.0
     splits.tail = 0
 
@@ -73,7 +73,7 @@ def _expose(store: Store, level: Record, child: Record, nodes: Record, splits: R
         lacking = ceiling * live - whole
         holes = (lacking >= 0) & (lacking < whole)
         nodes.holes[i] = holes
-        nodes.base[i] = whole if left == live else ceiling * left if holes else 0
+        nodes.basis[i] = whole if left == live else ceiling * left if holes else 0
         splits.n[i] = 0 if (left == 0) | (left == live) else lacking if holes else whole
         splits.lean[i] = nodes.even_lean[i] = (2 * left - live) / max(live, 1)
 
@@ -83,7 +83,7 @@ def observe(store: Store, child: Record, nodes: Record, splits: Record) -> None:
     """The encoder's k."""
     gather(store.sums, child, int64(COUNTS), nodes.left, nodes.count, splits.k)
     for i in each(nodes):
-        splits.k[i] = abs(splits.k[i] - nodes.base[i])
+        splits.k[i] = abs(splits.k[i] - nodes.basis[i])
 
 
 @inline
@@ -99,8 +99,8 @@ def settle(store: Store, level: Record, child: Record, nodes: Record, splits: Re
     """Store the children that the decoder's k gives. Returns their OR: negative if they are impossible."""
     union = 0
     for i in each(nodes):
-        base, k = nodes.base[i], splits.k[i]
-        left = base - k if level.exposed and nodes.holes[i] else base + k
+        basis, k = nodes.basis[i], splits.k[i]
+        left = basis - k if level.exposed and nodes.holes[i] else basis + k
         right = nodes.whole[i] - left
         union |= left | right
         nodes.fetched[i], nodes.whole[i] = left, right
