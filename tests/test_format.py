@@ -3,16 +3,26 @@
 import re
 
 import numpy as np
+import pytest
 
 import poissoncodec as pc
 from poissoncodec.container.geometry import Geometry
+from spec import reference
 from tests.support import ROOT, assert_same
 
 
-def test_the_tiny_file_of_the_spec():
-    page = (ROOT / "spec" / "container.md").read_text().split("## A tiny file")[1].split("```")[1]
-    data = bytes.fromhex(" ".join(re.findall(r"^ *((?:[0-9a-f]{2} )+)", page, re.MULTILINE)))
-    assert_same(pc.decode(data), np.array([[4, -1, -1], [0, 2, 6]], "<i2"))
+@pytest.mark.parametrize(
+    ("page", "values"),
+    [
+        ("container.md", np.array([[4, -1, -1], [0, 2, 6]], "<i2")),
+        ("pyramid.md", np.array([[41, 38, 45], [3, 0, 2]], "u1")),
+    ],
+)
+def test_the_tiny_files_of_the_spec(page, values):
+    listing = (ROOT / "spec" / page).read_text().split("## A tiny file")[1].split("```")[1]
+    data = bytes.fromhex(" ".join(re.findall(r"^ *((?:[0-9a-f]{2} )+)", listing, re.MULTILINE)))
+    assert_same(pc.decode(data), values)
+    assert_same(reference.decode(data)[0], values)
 
 
 def test_the_order_of_the_spec():
