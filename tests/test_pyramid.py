@@ -95,3 +95,15 @@ def test_binomial_tables_follow_the_formula(size):
         else binomial.theory(n, ratio, k).sum(),
         rel=1e-3,
     )
+
+
+@pytest.mark.parametrize("hot", [30, 1000])
+def test_a_hot_pixel_costs_a_few_bytes(hot):
+    rng = np.random.default_rng(9)
+    counts = rng.poisson(0.01, (1024, 1024))
+    clean = len(pc.encode(counts))
+    counts.flat[rng.choice(counts.size, hot, replace=False)] = rng.integers(100, 20_000, hot)
+    data = pc.encode(counts)
+    assert len(data) <= clean + 16 * hot
+    assert np.array_equal(pc.decode(data), counts)
+    assert pc.verify(data).balanced

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import CorruptError
 from ..jit import kernel
-from .laws import BATCH, BINS, ESCAPE, FIRST_BELL, SMALL, SPLITS, bit_length, from_symbols, place, to_symbols
+from .laws import BATCH, BINS, ESCAPE, FIRST_BELL, SMALL, SPLITS, frame, from_symbols, place, to_symbols
 from .tables import build, thread_tables
 from .theory import binomial_bits
 
@@ -29,13 +29,14 @@ def _convert(batch: np.ndarray, n: np.ndarray, ratio: np.ndarray, rows: np.ndarr
         if forward:
             to_symbols(splits)
         else:
+            for i in range(splits.count if splits.large else 0):
+                if splits.symbol[i] == ESCAPE:
+                    frame(splits, i)
             possible &= from_symbols(splits)
         for i in range(splits.count):
             rows[KEY, first + i], rows[K, first + i] = splits.key[i], splits.k[i]
             rows[SYMBOL, first + i], rows[EXTRA, first + i] = splits.symbol[i], splits.extra[i]
-            rows[WIDTH, first + i] = (
-                bit_length(splits.n[i]) if splits.symbol[i] == ESCAPE else splits.width[i]
-            )
+            rows[WIDTH, first + i] = splits.width[i]
     return possible
 
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from ..jit import inline, step
 from ..scalars import uint16
-from .laws import KEYS
+from .laws import ENDS_KEYS, FIRST_ENDS
 
 GROUPINGS = 4
-FIRST_GROUP = KEYS  # A group's key is this, plus 256 for each earlier grouping, plus its byte of n.
+# A group's key is this, plus 256 for each earlier grouping, plus its byte of n.
+FIRST_GROUP = FIRST_ENDS + ENDS_KEYS
 ALL_KEYS = FIRST_GROUP + 256 * GROUPINGS
 
 

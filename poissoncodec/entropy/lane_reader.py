@@ -5,7 +5,7 @@ import numpy as np
 from ..jit import Record, inline, step
 from ..scalars import bool_, float64, int64, uint64
 from .lanes import LOW_WORD, ONE, SHIFT, TOP, WORD, WORDS_A_SPLIT
-from .laws import BATCH, ESCAPE, bit_length
+from .laws import BATCH, frame, unbinned
 from .tables import GUESS_BITS, PRECISION
 
 # The reader checks its place after each batch, so this many words must follow the last lane.
@@ -62,8 +62,8 @@ def read_raw(lanes: Record, words: np.ndarray, lane: uint64, width: int) -> int:
 
 @inline
 def _read_extra(lanes: Record, words: np.ndarray, splits: Record, lane: uint64, i: uint64) -> None:
-    if splits.symbol[i] == ESCAPE:
-        splits.width[i] = bit_length(splits.n[i])
+    if unbinned(splits, i):
+        frame(splits, i)
     splits.extra[i] = read_raw(lanes, words, lane, splits.width[i]) if splits.width[i] else 0
 
 
@@ -85,7 +85,7 @@ def _read_wave(
     widest = 0
     for j in range(size):
         i = uint64(done + j)
-        widest = max(widest, PRECISION + 1 if splits.symbol[i] == ESCAPE else splits.width[i])
+        widest = max(widest, PRECISION + 1 if unbinned(splits, i) else splits.width[i])
         splits.extra[i] = 0
     if widest > PRECISION:
         for j in range(size):

@@ -27,6 +27,10 @@ FIRST_BELL = (FINE_STEPS + (TAILS - 1) * DISPERSIONS * STEPS) * SMALL
 TOSSES, BINS = 258, 128
 ESCAPE = BINS  # The symbol for a k outside the bins. All of k follows in raw bits.
 KEYS = FIRST_BELL + TAILS * TOSSES
+# A large split whose dispersion nears n, such as a hot pixel's, goes mostly to one side or the other. Its
+# symbol is the side and the smaller part's bit length. The key names a steepness, a lean and n's octave.
+FIRST_ENDS, STEEPNESSES, ENDS_LEANS, OCTAVES = KEYS, 5, 4, 64
+ENDS_KEYS = STEEPNESSES * ENDS_LEANS * OCTAVES
 
 SPLITS = records(
     n=(int64, BATCH),
@@ -43,6 +47,7 @@ SPLITS = records(
     count=int64,
     tail=int64,
     large=int64,  # whether any n reaches SMALL; `origin`, `width` and `extra` mean nothing otherwise
+    at_ends=int64,  # whether any split has a table of ends
 )
 
 
@@ -98,7 +103,7 @@ def place(splits: Record) -> None:
     elif leaning:
         for i in each(splits):
             splits.key[i] += _step(splits.lean[i], int64(FINE_STEPS)) * SMALL
-    splits.large = union >= SMALL
+    splits.large, splits.at_ends = union >= SMALL, False
     if splits.large:
         _place_large(splits)
 
@@ -111,7 +116,7 @@ def _power_of_two(exponent: int) -> float:
 @inline
 def _place_large(splits: Record) -> None:
     """Bins are 2^width wide, and the bell has (2 sigma / 2^width)^2 tosses, which is below 256."""
-    core, tail = CORE[splits.tail], splits.tail
+    core, tail, at_ends = CORE[splits.tail], splits.tail, 0
     for i in each(splits):
         n, lean, key = float64(splits.n[i]), abs(splits.lean[i]), int64(splits.key[i])
         plain = (splits.plain[i] != 0) | (tail == 0)
@@ -130,7 +135,31 @@ def _place_large(splits: Record) -> None:
         origin = int64(np.floor(mean + 1 - (BINS + 1 + (tosses & 1)) * 0.5 * _power_of_two(width)))
         large = -int64(splits.n[i] >= SMALL)  # all ones, or none
         splits.origin[i], splits.width[i] = origin & large, width & large
-        splits.key[i] = (FIRST_BELL + (0 if plain else tail) * TOSSES + tosses) & large | key & ~large
+        steepness = -1 if plain | (n < 1) else min(int64(8 * dispersion / n) - 3, STEEPNESSES - 1)
+        octave = (int64(np.float64(n).view(np.int64)) >> 52) - 1023
+        ends_key = FIRST_ENDS + (steepness * ENDS_LEANS + int64(lean * ENDS_LEANS)) * OCTAVES + octave
+        bell_key = FIRST_BELL + (0 if plain else tail) * TOSSES + tosses
+        splits.key[i] = (ends_key if steepness >= 0 else bell_key) & large | key & ~large
+        at_ends |= large & ~steepness
+    splits.at_ends = at_ends < 0
+
+
+@inline
+def frame(splits: Record, i: int) -> None:
+    """Settle the raw bits of a split whose symbol is an escape, or is from a table of ends."""
+    symbol = int64(splits.symbol[i])
+    if splits.key[i] >= FIRST_ENDS:
+        past = 1 << (symbol >> 1)
+        splits.origin[i] = splits.n[i] + 1 - past if symbol & 1 else past >> 1
+        splits.width[i] = max((symbol >> 1) - 1, 0)
+    else:
+        splits.origin[i], splits.width[i] = 0, bit_length(splits.n[i])
+
+
+@inline
+def unbinned(splits: Record, i: int) -> bool:
+    """Whether a large split's symbol needs `frame`. Its k is then its origin plus its raw bits."""
+    return (splits.symbol[i] == ESCAPE) | (splits.key[i] >= FIRST_ENDS)
 
 
 @inline
@@ -154,11 +183,13 @@ def to_symbols(splits: Record) -> None:
         splits.symbol[i] = symbol
         splits.extra[i] = offset & ((1 << width) - 1)
         union |= symbol
-    if union & ESCAPE:
-        for i in each(splits):
-            if splits.symbol[i] == ESCAPE:
-                splits.width[i] = bit_length(splits.n[i])
-                splits.extra[i] = _mirror(splits, i, splits.k[i])
+    for i in range(splits.count if union & ESCAPE or splits.at_ends else 0):
+        if unbinned(splits, i):
+            k = _mirror(splits, i, splits.k[i])
+            if splits.key[i] >= FIRST_ENDS:
+                splits.symbol[i] = 2 * bit_length(min(k, splits.n[i] - k)) + (2 * k > splits.n[i])
+            frame(splits, i)
+            splits.extra[i] = k - splits.origin[i]
 
 
 @step
@@ -168,8 +199,11 @@ def from_symbols(splits: Record) -> bool:
     for i in each(splits):
         k = int64(splits.symbol[i])
         if splits.large:
-            binned = splits.origin[i] + (k << splits.width[i])
-            k = splits.extra[i] + (0 if k == ESCAPE else binned)
+            k = (
+                splits.origin[i]
+                + (0 if unbinned(splits, i) else k) * (1 << splits.width[i])
+                + splits.extra[i]
+            )
         union |= k | (splits.n[i] - k)
         splits.k[i] = _mirror(splits, i, k)
     return union >= 0
@@ -197,3 +231,12 @@ def bell(key: int, part: int) -> tuple[int, int, float]:
     if part:
         tosses = ((tosses + 1) << (2 * part)) + (tosses & 1)
     return tail, tosses, MIXTURES[tail, part] * (1 - MIXTURES[tail, 2] / 4)
+
+
+@inline
+def ends(key: int) -> tuple[int, float, int]:
+    """(steepness, far, octave) for a table of ends. With chance `far`, k is the larger part. The chance
+    that the smaller part has at most b bits is 2^-((octave - b) / 2^(steepness + 1)).
+    """
+    shape, octave = (key - FIRST_ENDS) // OCTAVES, (key - FIRST_ENDS) % OCTAVES
+    return shape // ENDS_LEANS, (1 - shape % ENDS_LEANS / ENDS_LEANS) / 2, octave

@@ -1,4 +1,4 @@
-"""The laws as integer tables. Each is built when it is first needed, with IEEE + - * / alone."""
+"""The laws as integer tables. Each is built when it is first needed, with IEEE + - * / sqrt alone."""
 
 import math
 import threading
@@ -8,7 +8,20 @@ import numpy as np
 from ..jit import Record, records, step
 from ..scalars import float64, int64, uint32
 from .groups import ALL_KEYS, FIRST_GROUP, GROUPINGS, group_chance
-from .laws import BINS, FIRST_BELL, MIXTURES, SMALL, TAILS, TOSSES, bell, each, urn
+from .laws import (
+    BINS,
+    ENDS_KEYS,
+    FIRST_BELL,
+    FIRST_ENDS,
+    MIXTURES,
+    SMALL,
+    TAILS,
+    TOSSES,
+    bell,
+    each,
+    ends,
+    urn,
+)
 
 PRECISION = 24
 BIT = 2048  # one bit, in the units in which the encoder counts costs
@@ -16,7 +29,7 @@ BIT = 2048  # one bit, in the units in which the encoder counts costs
 GUESS_BITS = 8
 LEAST_ROOM = 1 << GUESS_BITS >> 2  # Guesses take four bytes for each entry.
 ENTRIES = 1 + FIRST_BELL // SMALL * sum(max(n + 2, LEAST_ROOM) for n in range(SMALL))
-ENTRIES += TAILS * TOSSES * (BINS + 2) + GROUPINGS * 256 * 257
+ENTRIES += (TAILS * TOSSES + ENDS_KEYS) * (BINS + 2) + GROUPINGS * 256 * 257
 
 # There is room for every table, but memory is touched only as they are built.
 TABLES = records(
@@ -77,6 +90,18 @@ def _add_bell(tables: Record, key: int, part: int) -> int:
 
 
 @step
+def _add_ends(tables: Record, key: int) -> int:
+    steepness, far, octave = ends(key)
+    ratio, below = 0.5, 1.0
+    for _ in range(steepness + 1):
+        ratio = math.sqrt(ratio)
+    for length in range(octave, -1, -1):
+        chance, below = below * (1 - ratio) if length else below, below * ratio
+        tables.chance[2 * length], tables.chance[2 * length + 1] = chance * (1 - far), chance * far
+    return 2 * octave + 2
+
+
+@step
 def _add_group(tables: Record, key: int) -> int:
     size = 0
     for outcome in range(256):
@@ -91,7 +116,9 @@ def build(tables: Record, key: int) -> int:
     """Build a table and return its first entry. Every symbol gets a frequency of at least 1."""
     for symbol in range(BINS + 1):
         tables.chance[symbol] = 0
-    size = _add_group(tables, key) if key >= FIRST_GROUP else 0
+    size = (
+        _add_group(tables, key) if key >= FIRST_GROUP else _add_ends(tables, key) if key >= FIRST_ENDS else 0
+    )
     for part in range(0 if size else tables.parts):
         size = _add_urn(tables, key, part) if key < FIRST_BELL else _add_bell(tables, key, part)
     spare = left = (1 << PRECISION) - size

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..jit import inline, kernel, step
 from .groups import FIRST_GROUP, field
-from .laws import BINS, ESCAPE, FIRST_BELL, MIXTURES, bell, urn
+from .laws import BINS, ESCAPE, FIRST_BELL, FIRST_ENDS, MIXTURES, bell, ends, urn
 
 
 @inline
@@ -46,6 +46,10 @@ def _chance(key: int, symbol: int) -> float:
             n, k = field(key, symbol, place)
             nats += _log_choose(float(n), float(k)) - n * math.log(2)
         return math.exp(nats)
+    if key >= FIRST_ENDS:
+        steepness, far, octave = ends(key)
+        ratio, length = 0.5 ** (0.5 ** (steepness + 1)), symbol >> 1
+        return ratio ** (octave - length) * (1 - ratio if length else 1.0) * (far if symbol & 1 else 1 - far)
     chance = 0.0
     for part in range(3):
         if key < FIRST_BELL:

@@ -12,7 +12,7 @@ from .echoes import ECHOES, FADES, imbalance, lines, listen, silence
 from .levels import PROFILE, SLOTS, Store
 from .nodes import load, observe
 from .nonzero import next_batch
-from .paths import choose_path
+from .paths import allow_for_outliers, choose_path
 from .pricing import find_codes, price
 from .rule import FACTOR, FAR, FIRST_ECHO, ONE, ROUGH, RUNG_ONE, ZERO, describe, set_weight
 from .sample import draw, size
@@ -167,5 +167,6 @@ def fit_rules(
         choose_path(
             level, sample, sample_splits, fit.tally[:], rule_bits if admitted else np.inf, share, toll
         )
+        allow_for_outliers(level, sample)
         modelled = depth + 1 if level.tail else modelled
     return modelled

@@ -42,6 +42,7 @@ LEVEL = records(
     profile_order=int64,
     profile=(np.int16, PROFILE),
     # The encoder's notes.
+    union=int64,  # the OR of its sums
     first_flag=int64,  # its place in the ledger's blocks
     flags_listed=int64,
     first=int64,  # its column in the ledger: groups, then the other splits

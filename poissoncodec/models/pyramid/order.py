@@ -83,7 +83,8 @@ def build(
         if plan[ORDER, depth] < 0:
             plan[ORDER, depth] = _choose(store, levels[depth + 1], sample, share)
         coarsen(levels[depth], levels[depth + 1], plan, plan[ORDER, depth])
-        if add_up(store, levels[depth], levels[depth + 1], int64(COUNTS)) >> 62:
+        levels[depth].union = add_up(store, levels[depth], levels[depth + 1], int64(COUNTS))
+        if levels[depth].union >> 62:
             return False
     return True
 

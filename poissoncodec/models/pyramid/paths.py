@@ -5,12 +5,16 @@ import numpy as np
 from ...entropy.groups import field_bits, group_size
 from ...entropy.laws import SMALL, each
 from ...entropy.tables import BIT
-from ...jit import Record, step
+from ...jit import Record, glue, step
 from ...scalars import int32, int64
+from .levels import SLOTS
+from .rule import PEAK, RUNG_ONE, set_weight
 
 # Roughly the cycles that encoder and decoder together spend on each of these.
 PLAIN_SPLIT, RULED_SPLIT, LARGE_SPLIT, GROUP, RUN, PASS = 46, 90, 30, 28, 100, 1.1
 GROUPING_BITS = 2
+FEW_OUTLIERS = 8
+WORTHY_GAIN = 0.02  # bits a split, for which a fitted rule is kept although it may not suit the outliers
 
 
 @step
@@ -49,3 +53,26 @@ def choose_path(
         ruled = bits + toll * RULED_SPLIT * others + rule_bits - tally[1, grouping]
         if min(plain, ruled) < least:
             least, level.grouping, level.tail = min(plain, ruled), grouping, tail if ruled < plain else 0
+
+
+@glue
+def allow_for_outliers(level: Record, sample: np.ndarray) -> None:
+    """Give a rule of its own to a few counts far above the rest, too few for the sample to fit one.
+
+    They are likely to be hot pixels, so a lone peak's split goes mostly to one side. Groups take the rest.
+    """
+    usual = ordinary = outliers = gain = 0
+    for nodes in sample:
+        for i in each(nodes):
+            small = int64(nodes.whole[i] < 128)
+            usual, ordinary, outliers = usual | nodes.whole[i] * small, ordinary + small, outliers + 1 - small
+            gain += int64(int32(nodes.cost[0, i] - nodes.cost[1, i])) * small
+    if level.union < max(256, 16 * usual) or outliers > FEW_OUTLIERS:
+        return
+    if level.tail and gain > WORTHY_GAIN * BIT * ordinary:
+        return
+    level.grouping = max(level.grouping, 3 if usual < 16 else 4)
+    level.tail = 2
+    for slot in range(SLOTS):
+        level.rungs[slot] = 0
+    set_weight(level, int64(PEAK), int64(RUNG_ONE - 4))
