@@ -49,7 +49,8 @@ def seen(monkeypatch):
             yield from [("slot", slot)] if e < 0 else [("echo axis", e // 4), ("fade", e % 4)]
 
     def of_split(law, symbol, _):
-        return [("escape", symbol == laws.ESCAPE), ("wide bins", law.width > 24), ("huge", law.n > 2**53)]
+        yield from [("escape", symbol == laws.ESCAPE), ("wide bins", law.width > 24), ("huge", law.n > 2**53)]
+        yield "far end", law.at_ends and bool(symbol % 2)
 
     watch(container.Header, "__init__", of_header)
     watch(container.File, "tail", lambda _: [("spare copy", True)])
@@ -77,6 +78,7 @@ def test_the_reference_decodes_the_good_files_and_they_use_every_feature(seen):
     wanted = {
         **dict.fromkeys(["model", "tail", "echo axis", "fade"], range(4)),
         **dict.fromkeys(switches, (False, True)),
+        "far end": [True],
         "dtype": ["|b1", "|u1", "|i1", *numbers],
         "axes": range(6),
         "spare copy": [True],

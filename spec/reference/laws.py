@@ -62,6 +62,18 @@ def large_table(tail: int, tosses: int) -> Table:
     return Table.of_chances([*chances, max(left, 0.0)])
 
 
+@cache
+def ends_table(steepness: int, far: float, octave: int) -> Table:
+    ratio, below, chances = 0.5, 1.0, [0.0] * (2 * octave + 2)
+    for _ in range(steepness + 1):
+        ratio = math.sqrt(ratio)
+    for b in range(octave, -1, -1):
+        c = below * (1 - ratio) if b else below
+        chances[2 * b : 2 * b + 2] = c * (1 - far), c * far
+        below *= ratio
+    return Table.of_chances(chances)
+
+
 class Law(NamedTuple):
     n: int
     mirrored: bool
@@ -70,12 +82,19 @@ class Law(NamedTuple):
     tosses: int = 0
     width: int = 0
     origin: int = 0
+    at_ends: bool = False
 
     def extra_bits(self, symbol: int) -> int:
+        if self.at_ends:
+            return max(symbol // 2 - 1, 0)
         return self.n.bit_length() if symbol == ESCAPE else self.width
 
     def split(self, symbol: int, extra: int) -> int:
-        j = extra if symbol == ESCAPE else self.origin + (symbol << self.width) + extra
+        if self.at_ends:
+            b, side = divmod(symbol, 2)
+            j = extra + (self.n + 1 - 2**b if side else 2**b // 2)
+        else:
+            j = extra if symbol == ESCAPE else self.origin + (symbol << self.width) + extra
         must(0 <= j <= self.n, "a split lies between 0 and n")
         return self.n - j if self.mirrored else j
 
@@ -92,6 +111,9 @@ def law(n: int, lean: float, tail: int = 0, dispersion: float | np.float32 = 1.0
         step = min(int(slant * steps + 0.5), steps - 1)
         return Law(n, lean > 0, small_table(n, tail, step, min(max(rung(d), -4), 24)), step)
     e = min(max(float(d), 0.5), float(n)) if tail else 1.0
+    if tail and 8 * e / n >= 3:
+        table = ends_table(min(int(8 * e / n) - 3, 4), (1 - int(a * 4) / 4) / 2, math.frexp(n)[1] - 1)
+        return Law(n, lean > 0, table, at_ends=True)
     spread = min(e * n * (1 - a * a), 2.0**110)
     width = max(math.frexp(spread)[1] - 1 - 6, 0) >> 1
     spread /= 4**width
