@@ -59,6 +59,7 @@ def _files() -> Iterator[tuple[str, int, np.ndarray, bytes]]:
         "huge": rng.integers(1 << 56, size=(3, 7)),
         "threes": rng.poisson(1, (3,) * 5) * 6,
         "hot": rng.poisson(np.where(rng.random((16, 15)) < 0.1, 1e5, 2)),
+        "wave": rng.poisson(3000 + 2500 * np.sin(np.arange(600) / 9)),
     }
     for number, (name, values) in enumerate(arrays.items()):
         yield f"{name}, best", OFTEN, values, _as_if_large(values, 1, effort="best")
