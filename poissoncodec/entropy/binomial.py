@@ -5,11 +5,22 @@ A split becomes a symbol of a table, and an `extra` that is uniform below `extra
 
 import numpy as np
 
-from ..errors import CorruptError
-from ..jit import kernel
-from .laws import BATCH, BINS, ESCAPE, FIRST_BELL, SMALL, SPLITS, frame, from_symbols, place, to_symbols
-from .tables import build, thread_tables
-from .theory import binomial_bits
+from poissoncodec.entropy.laws import (
+    BATCH,
+    BINS,
+    ESCAPE,
+    FIRST_BELL,
+    SMALL,
+    SPLITS,
+    frame,
+    from_symbols,
+    place,
+    to_symbols,
+)
+from poissoncodec.entropy.tables import build, thread_tables
+from poissoncodec.entropy.theory import binomial_bits
+from poissoncodec.errors import CorruptError
+from poissoncodec.jit import kernel
 
 # The rows that `_convert` fills.
 KEY, SYMBOL, WIDTH, EXTRA, K = range(5)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..jit import Record, inline, step
-from ..scalars import bool_, float64, int64, uint64
-from .lanes import LOW_WORD, ONE, SHIFT, TOP, WORD, WORDS_A_SPLIT
-from .laws import BATCH, frame, unbinned
-from .tables import GUESS_BITS, PRECISION
+from poissoncodec.entropy.lanes import LOW_WORD, ONE, SHIFT, TOP, WORD, WORDS_A_SPLIT
+from poissoncodec.entropy.laws import BATCH, frame, unbinned
+from poissoncodec.entropy.tables import GUESS_BITS, PRECISION
+from poissoncodec.jit import Record, inline, step
+from poissoncodec.scalars import bool_, float64, int64, uint64
 
 # The reader checks its place after each batch, so this many words must follow the last lane.
 OVERRUN = WORDS_A_SPLIT * BATCH + 8

@@ -7,8 +7,8 @@ it is a bin of k's distance from the mean, and the position in the bin follows i
 
 import numpy as np
 
-from ..jit import Record, inline, records, step
-from ..scalars import float32, float64, int32, int64, uint64
+from poissoncodec.jit import Record, inline, records, step
+from poissoncodec.scalars import float32, float64, int32, int64, uint64
 
 # Splits are handled in batches that fit the first-level cache. The odd size keeps rows off one cache set.
 BATCH = 576

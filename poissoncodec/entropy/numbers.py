@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..jit import Record, step
-from ..scalars import int64, uint64
-from .lane_reader import check, read_raw
-from .lane_writer import write_raw
+from poissoncodec.entropy.lane_reader import check, read_raw
+from poissoncodec.entropy.lane_writer import write_raw
+from poissoncodec.jit import Record, step
+from poissoncodec.scalars import int64, uint64
 
 
 @step

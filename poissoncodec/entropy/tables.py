@@ -5,10 +5,8 @@ import threading
 
 import numpy as np
 
-from ..jit import Record, records, step
-from ..scalars import float64, int64, uint32
-from .groups import ALL_KEYS, FIRST_GROUP, GROUPINGS, group_chance
-from .laws import (
+from poissoncodec.entropy.groups import ALL_KEYS, FIRST_GROUP, GROUPINGS, group_chance
+from poissoncodec.entropy.laws import (
     BINS,
     ENDS_KEYS,
     FIRST_BELL,
@@ -22,6 +20,8 @@ from .laws import (
     ends,
     urn,
 )
+from poissoncodec.jit import Record, records, step
+from poissoncodec.scalars import float64, int64, uint32
 
 PRECISION = 24
 BIT = 2048  # one bit, in the units in which the encoder counts costs

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..jit import inline, kernel, step
-from .groups import FIRST_GROUP, field
-from .laws import BINS, ESCAPE, FIRST_BELL, FIRST_ENDS, MIXTURES, bell, ends, urn
+from poissoncodec.entropy.groups import FIRST_GROUP, field
+from poissoncodec.entropy.laws import BINS, ESCAPE, FIRST_BELL, FIRST_ENDS, MIXTURES, bell, ends, urn
+from poissoncodec.jit import inline, kernel, step
 
 
 @inline

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from fabio.cbfimage import CbfImage
 
-from ..errors import PmdlError
-from . import headers
-from .choice import Entry
-from .kinds import shown
+from poissoncodec.errors import PmdlError
+from poissoncodec.formats import headers
+from poissoncodec.formats.choice import Entry
+from poissoncodec.formats.kinds import shown
 
 
 def entries(path: Path, stack: ExitStack) -> list[Entry]:

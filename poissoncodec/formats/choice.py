@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import PmdlError
-from . import raw
-from .kinds import shown
-from .lazy import Lazy
+from poissoncodec.errors import PmdlError
+from poissoncodec.formats import raw
+from poissoncodec.formats.kinds import shown
+from poissoncodec.formats.lazy import Lazy
 
 SAMPLE_CELLS = 1 << 16  # Enough of a float array to tell whole numbers from measurements.
 LISTED = 20  # A message stays readable with this many names.

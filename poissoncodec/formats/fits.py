@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from astropy.io import fits
 
-from ..errors import PmdlError
-from . import headers, kinds, raw
-from .choice import Entry
-from .lazy import Lazy
+from poissoncodec.errors import PmdlError
+from poissoncodec.formats import headers, kinds, raw
+from poissoncodec.formats.choice import Entry
+from poissoncodec.formats.lazy import Lazy
 
 CARD = 80  # Characters in a header card.
 RECORD = 2880  # Headers and data are padded to this many bytes.

@@ -10,11 +10,11 @@ import h5py
 import hdf5plugin  # noqa: F401  Importing it registers bitshuffle, LZ4, Blosc and the other filters.
 import numpy as np
 
-from ..errors import PmdlError
-from . import headers, raw
-from .choice import Entry
-from .kinds import shown
-from .lazy import Lazy
+from poissoncodec.errors import PmdlError
+from poissoncodec.formats import headers, raw
+from poissoncodec.formats.choice import Entry
+from poissoncodec.formats.kinds import shown
+from poissoncodec.formats.lazy import Lazy
 
 
 def entries(path: Path, stack: ExitStack) -> list[Entry]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .raw import Shape
+from poissoncodec.formats.raw import Shape
 
 # netCDF, xarray and NeXus readers apply these attributes to the values; the last five rebuild HDF5 objects.
 ACTIVE_ATTRIBUTES = frozenset(

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from ..errors import PmdlError
+from poissoncodec.errors import PmdlError
 
 
 class Kind(NamedTuple):

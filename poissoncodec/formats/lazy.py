@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from . import raw
-from .kinds import refusing, shown
-from .raw import Box, Shape
+from poissoncodec.formats import raw
+from poissoncodec.formats.kinds import refusing, shown
+from poissoncodec.formats.raw import Box, Shape
 
 MEMORY_BYTES = 1 << 26  # An array up to this size is read once and kept. Larger ones move in such slabs.
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import mrcfile
 import numpy as np
 
-from . import headers
-from .choice import Entry
+from poissoncodec.formats import headers
+from poissoncodec.formats.choice import Entry
 
 
 def entries(path: Path, stack: ExitStack) -> list[Entry]:

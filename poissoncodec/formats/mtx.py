@@ -6,9 +6,9 @@ from pathlib import Path
 import scipy.io
 import scipy.sparse
 
-from ..errors import LimitError
-from .choice import Entry
-from .lazy import Lazy
+from poissoncodec.errors import LimitError
+from poissoncodec.formats.choice import Entry
+from poissoncodec.formats.lazy import Lazy
 
 MAX_CELLS = 1 << 38  # A million cells by 250,000 genes. A three-line file can claim any shape.
 MAX_ROWS = 1 << 28  # The row index is held in memory.

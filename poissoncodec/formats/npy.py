@@ -7,8 +7,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy_format
 
-from . import raw
-from .choice import Entry
+from poissoncodec.formats import raw
+from poissoncodec.formats.choice import Entry
 
 
 def entries(path: Path, stack: ExitStack) -> list[Entry]:

@@ -8,9 +8,9 @@ from zipfile import ZipFile
 import numpy as np
 from numpy.lib import format as npy_format
 
-from ..errors import PmdlError
-from .choice import Entry
-from .lazy import Lazy
+from poissoncodec.errors import PmdlError
+from poissoncodec.formats.choice import Entry
+from poissoncodec.formats.lazy import Lazy
 
 
 def entries(path: Path, stack: ExitStack) -> list[Entry]:

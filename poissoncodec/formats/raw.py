@@ -11,7 +11,7 @@ from typing import IO
 
 import numpy as np
 
-from ..errors import PmdlError
+from poissoncodec.errors import PmdlError
 
 Shape = tuple[int, ...]
 Box = tuple[slice, ...]

@@ -10,12 +10,12 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..errors import PmdlError
-from . import kinds
-from .choice import Source, choose, describe
-from .kinds import refusing, shown
-from .lazy import Lazy
-from .raw import Box
+from poissoncodec.errors import PmdlError
+from poissoncodec.formats import kinds
+from poissoncodec.formats.choice import Source, choose, describe
+from poissoncodec.formats.kinds import refusing, shown
+from poissoncodec.formats.lazy import Lazy
+from poissoncodec.formats.raw import Box
 
 PACKERS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma"}
 SIGNATURE_BYTES = 16  # The longest signature fits.

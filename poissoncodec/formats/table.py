@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..errors import PmdlError
-from .kinds import shown
+from poissoncodec.errors import PmdlError
+from poissoncodec.formats.kinds import shown
 
 SEPARATORS = "\t;,| "  # Rarest in ordinary text first: a file with semicolons has commas in its numbers.
 LONE = "\x1f"  # The separator of a single column: no text has it.

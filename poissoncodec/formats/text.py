@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import LimitError, PmdlError
-from .choice import Entry
-from .kinds import shown
-from .table import MISSING, NUMBER, SAMPLE_ROWS, Table, parse
+from poissoncodec.errors import LimitError, PmdlError
+from poissoncodec.formats.choice import Entry
+from poissoncodec.formats.kinds import shown
+from poissoncodec.formats.table import MISSING, NUMBER, SAMPLE_ROWS, Table, parse
 
 MAX_BYTES = 1 << 27  # The table is held as Python strings, at up to 50 times its size.
 AXIS_ROWS = 12  # This many counts in a row neither rise nor add up by chance.

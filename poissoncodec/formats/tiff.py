@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from ..errors import PmdlError
-from . import headers, raw
-from .choice import Entry
-from .kinds import shown
-from .lazy import Lazy
+from poissoncodec.errors import PmdlError
+from poissoncodec.formats import headers, raw
+from poissoncodec.formats.choice import Entry
+from poissoncodec.formats.kinds import shown
+from poissoncodec.formats.lazy import Lazy
 
 # Offsets and tables that mean nothing outside their file, and can be long.
 LAYOUT_TAGS = {"StripOffsets", "StripByteCounts", "TileOffsets", "TileByteCounts", "SubIFDs", "JPEGTables"}

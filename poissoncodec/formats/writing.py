@@ -7,9 +7,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..errors import PmdlError
-from . import headers, kinds, npy
-from .raw import Blocks, Shape
+from poissoncodec.errors import PmdlError
+from poissoncodec.formats import headers, kinds, npy
+from poissoncodec.formats.raw import Blocks, Shape
 
 
 def check_output(path: Path, shape: Shape, dtype: np.dtype) -> kinds.Kind:
@@ -32,7 +32,7 @@ def write(
     overwrite: bool = False,
 ) -> None:
     """Write the array that `blocks` cover, in bounded memory. The name appears only when all is written."""
-    from .. import atomic
+    from poissoncodec import atomic
 
     kind = check_output(path, shape, dtype)
     header = headers.fitting((metadata or {}).get(kind.module), shape)

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import zarr
 
-from ..errors import PmdlError
-from . import headers, raw
-from .choice import Entry
-from .kinds import shown
-from .lazy import Lazy
+from poissoncodec.errors import PmdlError
+from poissoncodec.formats import headers, raw
+from poissoncodec.formats.choice import Entry
+from poissoncodec.formats.kinds import shown
+from poissoncodec.formats.lazy import Lazy
 
 MARKERS = ("zarr.json", ".zarray", ".zgroup")
 CHUNK_CELLS = 1 << 20  # Large enough that a chunk costs by its bytes and not as a file.

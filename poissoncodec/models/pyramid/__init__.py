@@ -6,7 +6,7 @@ Its functions are those of `models.contract.Model`. All but `reach` need numba, 
 import importlib
 from typing import Any
 
-from .framing import reach
+from poissoncodec.models.pyramid.framing import reach
 
 _HOMES = {
     "choose_order": "encoder",

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...entropy import binomial
-from ...entropy.laws import ESCAPE, FIRST_BELL
-from ...entropy.tables import PRECISION
-from ...entropy.theory import symbol_chances
-from ..contract import Books, Field
-from .decoder import decode, unfold
-from .framing import outline, unpack_head
-from .levels import values
-from .reader import FLAG, GROUP, PAYLOAD, RULED_SPLIT
-from .workspace import workspace
+from poissoncodec.entropy import binomial
+from poissoncodec.entropy.laws import ESCAPE, FIRST_BELL
+from poissoncodec.entropy.tables import PRECISION
+from poissoncodec.entropy.theory import symbol_chances
+from poissoncodec.models.contract import Books, Field
+from poissoncodec.models.pyramid.decoder import decode, unfold
+from poissoncodec.models.pyramid.framing import outline, unpack_head
+from poissoncodec.models.pyramid.levels import values
+from poissoncodec.models.pyramid.reader import FLAG, GROUP, PAYLOAD, RULED_SPLIT
+from poissoncodec.models.pyramid.workspace import workspace
 
 _LINES = {FLAG: "decisions", RULED_SPLIT: "splits", PAYLOAD: "payloads", GROUP: "payloads"}
 _FLOOR = 2.0**-PRECISION

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...entropy.lane_reader import OVERRUN
-from ...entropy.lanes import MOST_LANES
-from ...errors import CorruptError
-from ..contract import Field, Glimpse
-from .framing import grid, outline, unpack_head
-from .levels import COUNTS, Store, lay_out, values
-from .reader import PROGRESS, TRACE, Reading, read_piece
-from .rule import first_sizes
-from .workspace import cells_of, most_symbols, plan, workspace
+from poissoncodec.entropy.lane_reader import OVERRUN
+from poissoncodec.entropy.lanes import MOST_LANES
+from poissoncodec.errors import CorruptError
+from poissoncodec.models.contract import Field, Glimpse
+from poissoncodec.models.pyramid.framing import grid, outline, unpack_head
+from poissoncodec.models.pyramid.levels import COUNTS, Store, lay_out, values
+from poissoncodec.models.pyramid.reader import PROGRESS, TRACE, Reading, read_piece
+from poissoncodec.models.pyramid.rule import first_sizes
+from poissoncodec.models.pyramid.workspace import cells_of, most_symbols, plan, workspace
 
 _NO_TRACE = np.zeros(0, TRACE)
 

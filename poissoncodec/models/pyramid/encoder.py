@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from ...entropy.lanes import MOST_LANES, WORDS_A_SPLIT
-from ...errors import LimitError
-from ..contract import TOTAL_LIMIT, Coded, Field
-from ..pieces import cuts
-from .fit import fit_rules
-from .framing import PIECE_LEVELS, Head, outline, pack_head
-from .ledger import Ledger, fill
-from .levels import ORDER, PROFILE, Store, values
-from .order import build, likely_ceiling
-from .prune import prune
-from .rule import first_sizes
-from .weights import FIT
-from .workspace import most_symbols, plan, workspace
-from .writer import write_pieces
+from poissoncodec.entropy.lanes import MOST_LANES, WORDS_A_SPLIT
+from poissoncodec.errors import LimitError
+from poissoncodec.models.contract import TOTAL_LIMIT, Coded, Field
+from poissoncodec.models.pieces import cuts
+from poissoncodec.models.pyramid.fit import fit_rules
+from poissoncodec.models.pyramid.framing import PIECE_LEVELS, Head, outline, pack_head
+from poissoncodec.models.pyramid.ledger import Ledger, fill
+from poissoncodec.models.pyramid.levels import ORDER, PROFILE, Store, values
+from poissoncodec.models.pyramid.order import build, likely_ceiling
+from poissoncodec.models.pyramid.prune import prune
+from poissoncodec.models.pyramid.rule import first_sizes
+from poissoncodec.models.pyramid.weights import FIT
+from poissoncodec.models.pyramid.workspace import most_symbols, plan, workspace
+from poissoncodec.models.pyramid.writer import write_pieces
 
 FIRST_BLOCKS = 256  # what the first piece of a one-tile file shows
 WORTHS = (1024, 256, 64)  # bytes / lanes^2 above which a piece gets more lanes, best uses first

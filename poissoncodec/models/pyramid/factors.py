@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from ...entropy.laws import each
-from ...jit import Record, glue, step
-from ...scalars import float32, int64
-from .echoes import imbalance
-from .levels import Store
-from .nodes import load, observe
-from .nonzero import next_batch
+from poissoncodec.entropy.laws import each
+from poissoncodec.jit import Record, glue, step
+from poissoncodec.models.pyramid.echoes import imbalance
+from poissoncodec.models.pyramid.levels import Store
+from poissoncodec.models.pyramid.nodes import load, observe
+from poissoncodec.models.pyramid.nonzero import next_batch
+from poissoncodec.scalars import float32, int64
 
 
 @step

@@ -4,19 +4,29 @@ import math
 
 import numpy as np
 
-from ...entropy.laws import BATCH, TAILS, each
-from ...jit import Record, glue, inline, kernel
-from ...scalars import bool_, float32, int64, uint32
-from . import factors
-from .echoes import ECHOES, FADES, imbalance, lines, listen, silence
-from .levels import PROFILE, SLOTS, Store
-from .nodes import load, observe
-from .nonzero import next_batch
-from .paths import allow_for_outliers, choose_path
-from .pricing import find_codes, price
-from .rule import FACTOR, FAR, FIRST_ECHO, ONE, ROUGH, RUNG_ONE, ZERO, describe, set_weight
-from .sample import draw, size
-from .weights import estimate
+from poissoncodec.entropy.laws import BATCH, TAILS, each
+from poissoncodec.jit import Record, glue, inline, kernel
+from poissoncodec.models.pyramid import factors
+from poissoncodec.models.pyramid.echoes import ECHOES, FADES, imbalance, lines, listen, silence
+from poissoncodec.models.pyramid.levels import PROFILE, SLOTS, Store
+from poissoncodec.models.pyramid.nodes import load, observe
+from poissoncodec.models.pyramid.nonzero import next_batch
+from poissoncodec.models.pyramid.paths import allow_for_outliers, choose_path
+from poissoncodec.models.pyramid.pricing import find_codes, price
+from poissoncodec.models.pyramid.rule import (
+    FACTOR,
+    FAR,
+    FIRST_ECHO,
+    ONE,
+    ROUGH,
+    RUNG_ONE,
+    ZERO,
+    describe,
+    set_weight,
+)
+from poissoncodec.models.pyramid.sample import draw, size
+from poissoncodec.models.pyramid.weights import estimate
+from poissoncodec.scalars import bool_, float32, int64, uint32
 
 NAT = 1 / math.log(2)  # in bits
 WEIGHT_BITS = 8  # about what it takes to send a weight

@@ -4,18 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...entropy.groups import FIRST_GROUP
-from ...entropy.laws import each
-from ...entropy.tables import BIT
-from ...jit import Record, glue, kernel
-from ...scalars import bool_, int64, uint32
-from .echoes import listen, silence
-from .grouping import form_groups, group_count, next_groups
-from .levels import Store
-from .nodes import find_anchors, load, observe
-from .nonzero import next_batch, next_others
-from .pricing import find_codes, price
-from .rule import FAR, describe, predict
+from poissoncodec.entropy.groups import FIRST_GROUP
+from poissoncodec.entropy.laws import each
+from poissoncodec.entropy.tables import BIT
+from poissoncodec.jit import Record, glue, kernel
+from poissoncodec.models.pyramid.echoes import listen, silence
+from poissoncodec.models.pyramid.grouping import form_groups, group_count, next_groups
+from poissoncodec.models.pyramid.levels import Store
+from poissoncodec.models.pyramid.nodes import find_anchors, load, observe
+from poissoncodec.models.pyramid.nonzero import next_batch, next_others
+from poissoncodec.models.pyramid.pricing import find_codes, price
+from poissoncodec.models.pyramid.rule import FAR, describe, predict
+from poissoncodec.scalars import bool_, int64, uint32
 
 PLAIN, RULED = 0, 1
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ...entropy.tables import BIT
-from ...jit import Record, inline, kernel, step
-from .ledger import Ledger
+from poissoncodec.entropy.tables import BIT
+from poissoncodec.jit import Record, inline, kernel, step
+from poissoncodec.models.pyramid.ledger import Ledger
 
 
 @inline

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..contract import Field, Regions
-from .decoder import unfold
-from .framing import outline
-from .levels import Store, values
+from poissoncodec.models.contract import Field, Regions
+from poissoncodec.models.pyramid.decoder import unfold
+from poissoncodec.models.pyramid.framing import outline
+from poissoncodec.models.pyramid.levels import Store, values
 
 # A block that no flag or rule speaks of is still split if, within AHEAD levels, class 1 beats class 0 by
 # about MARGIN nats. The encoder leaves a level without a rule when that would save too little for its time.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ...entropy.laws import BATCH
-from ...jit import Record, records, step, summing
-from ...scalars import float32, float64, int64
-from .levels import SLOTS
-from .rule import CONSTANT
+from poissoncodec.entropy.laws import BATCH
+from poissoncodec.jit import Record, records, step, summing
+from poissoncodec.models.pyramid.levels import SLOTS
+from poissoncodec.models.pyramid.rule import CONSTANT
+from poissoncodec.scalars import float32, float64, int64
 
 MOST = SLOTS // 2
 

@@ -6,18 +6,18 @@ import threading
 
 import numpy as np
 
-from ...entropy.lanes import LANES
-from ...entropy.laws import SPLITS
-from ...entropy.tables import thread_tables
-from ...errors import LimitError
-from ...jit import aligned
-from ..contract import Field
-from .echoes import MEMORY_SHAPE
-from .framing import outline
-from .grouping import STRETCH
-from .levels import AXES, CELLS, LEVEL, ORDER, SHAPE, UNIT, Store, Sums, expose
-from .nodes import NODES
-from .nonzero import scratch
+from poissoncodec.entropy.lanes import LANES
+from poissoncodec.entropy.laws import SPLITS
+from poissoncodec.entropy.tables import thread_tables
+from poissoncodec.errors import LimitError
+from poissoncodec.jit import aligned
+from poissoncodec.models.contract import Field
+from poissoncodec.models.pyramid.echoes import MEMORY_SHAPE
+from poissoncodec.models.pyramid.framing import outline
+from poissoncodec.models.pyramid.grouping import STRETCH
+from poissoncodec.models.pyramid.levels import AXES, CELLS, LEVEL, ORDER, SHAPE, UNIT, Store, Sums, expose
+from poissoncodec.models.pyramid.nodes import NODES
+from poissoncodec.models.pyramid.nonzero import scratch
 
 # Nodes are counted in 32 bits, and a pyramid has up to three times its cells.
 MOST_CELLS = 1 << 29

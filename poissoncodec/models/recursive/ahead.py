@@ -10,9 +10,17 @@ import numpy as np
 
 from poissoncodec.entropy.classes import LN2, ROUGH, bits_of, deviance, float_of, inline
 from poissoncodec.jit import step
-
-from .areas import ORIGIN, Areas, Triple, View, box, corner_rows, cut_saving, strip_sum
-from .batch import BATCH, COUNTS, SCORE, WEIGHTS
+from poissoncodec.models.recursive.areas import (
+    ORIGIN,
+    Areas,
+    Triple,
+    View,
+    box,
+    corner_rows,
+    cut_saving,
+    strip_sum,
+)
+from poissoncodec.models.recursive.batch import BATCH, COUNTS, SCORE, WEIGHTS
 
 # The most deviant of N windows of flat noise scores about log N. A window must beat that by this much.
 NOTABLE = 1.0

@@ -19,9 +19,18 @@ from poissoncodec.entropy.classes import (
     stirling,
 )
 from poissoncodec.jit import step
-
-from .areas import ORIGIN, Areas, Triple, View, box, corner_rows, cut_saving, half, strip_sum
-from .batch import BATCH, COUNTS, FACTOR, LEFT, NAME, SCORE, WEIGHTS
+from poissoncodec.models.recursive.areas import (
+    ORIGIN,
+    Areas,
+    Triple,
+    View,
+    box,
+    corner_rows,
+    cut_saving,
+    half,
+    strip_sum,
+)
+from poissoncodec.models.recursive.batch import BATCH, COUNTS, FACTOR, LEFT, NAME, SCORE, WEIGHTS
 
 # Lengths this close, in nats, are tied. The lower class wins a tie, so no cut wins any.
 TIE = 1e-10
