@@ -1,9 +1,10 @@
 """Spreads tiles over threads."""
 
+import functools
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from numbers import Integral
 from typing import TypeVar
 
@@ -27,12 +28,22 @@ def spread(
     elif not isinstance(threads, Integral) or threads < 1:
         raise PmdlError(f"threads must be a whole number of at least 1, not {threads!r}")
     workers = min(threads, count)
-    return map(work, jobs) if workers <= 1 else _pooled(work, jobs, workers)
+    return map(work, jobs) if workers <= 1 else _pooled(work, jobs, workers, _pool(threads))
 
 
-def _pooled(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -> Iterator[Result]:
-    # The pool lasts for one call, so a forked child never inherits a pool without its threads.
-    pool = ThreadPoolExecutor(workers, "poissoncodec")
+@functools.cache
+def _pool(workers: int) -> ThreadPoolExecutor:
+    """Threads are kept, because each has tables and scratch memory that are slow to set up."""
+    return ThreadPoolExecutor(workers, "poissoncodec")
+
+
+if hasattr(os, "register_at_fork"):  # A forked child has the pools, but not their threads.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def _pooled(
+    work: Callable[[Job], Result], jobs: Iterable[Job], workers: int, pool: ThreadPoolExecutor
+) -> Iterator[Result]:
     running: deque[Future[Result]] = deque()
     try:
         for job in jobs:
@@ -42,4 +53,4 @@ def _pooled(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int) ->
         while running:
             yield running.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        wait([future for future in running if not future.cancel()])
