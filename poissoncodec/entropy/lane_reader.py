@@ -31,11 +31,10 @@ def _pop(lanes: Record, lane: uint64, low: uint64, high: uint64, word: uint64, i
 
 
 @inline
-def _find(tables: Record, start: uint64, quantile: uint64, in_wave: bool) -> uint64:
+def _find(tables: Record, start: uint64, quantile: uint64) -> uint64:
     """The entry of the table at `start` that holds the quantile."""
     entry = start + tables.guess[uint64(4) * start + (quantile >> uint64(PRECISION - GUESS_BITS))]
-    if in_wave:  # A mispredicted branch would hold up every lane.
-        entry += uint64(tables.cumulative[entry + ONE] <= quantile)
+    entry += uint64(tables.cumulative[entry + ONE] <= quantile)  # The first step needs no branch.
     while tables.cumulative[entry + ONE] <= quantile:
         entry += ONE
     return entry
@@ -74,7 +73,7 @@ def _read_wave(
     """The splits from `done` on, from the lanes from `first` on."""
     for j in range(size):
         lane, start = uint64(first + j), uint64(splits.entry[uint64(done + j)])
-        entry = _find(tables, start, lanes.quantile[lane], bool_(True))
+        entry = _find(tables, start, lanes.quantile[lane])
         lanes.low[lane], lanes.high[lane] = tables.cumulative[entry], tables.cumulative[entry + ONE]
         lanes.word[lane], splits.symbol[uint64(done + j)] = words[lanes.at[lane]], entry - start
     for j in range(size):
@@ -109,7 +108,7 @@ def read(lanes: Record, words: np.ndarray, tables: Record, splits: Record) -> No
         done += size
     for j in range(splits.count - done):
         lane, start = uint64((turn + j) & (count - 1)), uint64(splits.entry[j])
-        entry = _find(tables, start, lanes.quantile[lane], bool_(False))
+        entry = _find(tables, start, lanes.quantile[lane])
         low, high = uint64(tables.cumulative[entry]), uint64(tables.cumulative[entry + ONE])
         _pop(lanes, lane, low, high, words[lanes.at[lane]], bool_(False))
         splits.symbol[j] = entry - start

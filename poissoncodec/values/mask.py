@@ -64,9 +64,9 @@ class Mask:
         if self.start.size * LONG_RUN > bits.size:
             bits[~self.live] = self.mark.repeat(self.length)
             return
-        flat = bits.reshape(-1)
-        for start, length, mark in zip(self.start.tolist(), self.length.tolist(), self.mark, strict=True):
-            flat[start : start + length] = mark
+        flat, stops = bits.reshape(-1), self.start + self.length
+        for start, stop, mark in zip(self.start.tolist(), stops.tolist(), self.mark.tolist(), strict=True):
+            flat[start:stop].fill(mark)
 
     def cells(self) -> dict[int, int]:
         return {int(mark): int(self.length[self.mark == mark].sum()) for mark in np.unique(self.mark)}

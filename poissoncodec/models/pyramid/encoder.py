@@ -65,9 +65,7 @@ def encode_whole(counts: np.ndarray, live: np.ndarray | None, best: bool) -> tup
 
 def encode(counts: np.ndarray, live: np.ndarray | None, tile: Field, first: int, best: bool) -> Coded:
     store, levels, _ = _sum(counts, tile, False, best)
-    return _code(
-        store, levels, live, outline(tile).kept_levels(first), best, tile.unit is None, -FREE_STREAMS
-    )
+    return _code(store, levels, live, outline(tile).kept_levels(first), best, tile.unit is None, -1)
 
 
 def _code(

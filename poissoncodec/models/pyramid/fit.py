@@ -177,6 +177,6 @@ def fit_rules(
         choose_path(
             level, sample, sample_splits, fit.tally[:], rule_bits if admitted else np.inf, share, toll
         )
-        allow_for_outliers(level, sample)
+        allow_for_outliers(level, sample, share)
         modelled = depth + 1 if level.tail else modelled
     return modelled

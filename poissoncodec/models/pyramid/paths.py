@@ -56,7 +56,7 @@ def choose_path(
 
 
 @glue
-def allow_for_outliers(level: Record, sample: np.ndarray) -> None:
+def allow_for_outliers(level: Record, sample: np.ndarray, share: float) -> None:
     """Give a rule of its own to a few counts far above the rest, too few for the sample to fit one.
 
     They are likely to be hot pixels, so a lone peak's split goes mostly to one side. Groups take the rest.
@@ -71,7 +71,8 @@ def allow_for_outliers(level: Record, sample: np.ndarray) -> None:
         return
     if level.tail and gain > WORTHY_GAIN * BIT * ordinary:
         return
-    level.grouping = max(level.grouping, 3 if usual < 16 else 4)
+    if level.grouping or 100 * ordinary > level.nodes * share:  # Sparser counts are single, and feel no rule.
+        level.grouping = max(level.grouping, 3 if usual < 16 else 4)
     level.tail = 2
     for slot in range(SLOTS):
         level.rungs[slot] = 0
