@@ -32,7 +32,8 @@ NAT = 1 / math.log(2)  # in bits
 WEIGHT_BITS = 8  # about what it takes to send a weight
 OPTIMISM = 1.7  # A weight that is fitted to a sample looks this many bits better there than it is.
 # At the default effort a tool must also pay for its time: bits a processor cycle, and bits a split.
-CYCLE_BITS = 0.0012
+# Dense counts, of several bits a split, leave every codec close to their entropy, so they spend less.
+SPARSE_CYCLE_BITS, DENSE_CYCLE_BITS = 0.002, 0.0007
 PROFILE_TOLL, ECHO_TOLL = 0.04, 0.03
 # A level with fewer splits than this takes no time worth a toll, and shows no profile or echo by default.
 FEW_SPLITS = 4096
@@ -142,6 +143,7 @@ def fit_rules(
         probe = tolled > 0 and 2 * in_all > level.nodes and lines(level, ECHO_ABOVE) >= 32
         if probe:
             fit.prices[ABOVE] = (weight_bits + ECHO_TOLL * tolled) / NAT
+        plain_bits = 0.0
         for batch in range(kept):
             nodes, splits = sample[batch], sample_splits[batch]
             load(store, level, child, nodes, splits)
@@ -150,7 +152,7 @@ def fit_rules(
             if probe:
                 _probe_above(store, level, child, nodes, spare, spare_splits)
             find_codes(tables, splits, nodes.other[:])
-            price(tables, splits, nodes.cost[0])
+            plain_bits += price(tables, splits, nodes.cost[0])
             for i in each(nodes):
                 splits.plain[i] = False
 
@@ -173,7 +175,8 @@ def fit_rules(
         if admitted:
             _choose_tail(level, tables, sample, sample_splits)
         rule_bits = (admitted + 0.5) * weight_bits + (profile_bits if level.rungs[FACTOR] else 0.0)
-        toll = CYCLE_BITS / 1000 if best else CYCLE_BITS if tolled else CYCLE_BITS / 4
+        toll = max(SPARSE_CYCLE_BITS * min(size(sample) / (plain_bits + 1), 1.0), DENSE_CYCLE_BITS)
+        toll *= 0.001 if best else 1.0 if tolled else 0.25
         choose_path(
             level, sample, sample_splits, fit.tally[:], rule_bits if admitted else np.inf, share, toll
         )
