@@ -28,17 +28,17 @@ def spread(
     elif not isinstance(threads, Integral) or threads < 1:
         raise PmdlError(f"threads must be a whole number of at least 1, not {threads!r}")
     workers = min(threads, count)
-    return map(work, jobs) if workers <= 1 else _pooled(work, jobs, workers, _pool(threads))
+    return map(work, jobs) if workers <= 1 else _pooled(work, jobs, workers, kept_pool(threads))
 
 
 @functools.cache
-def _pool(workers: int) -> ThreadPoolExecutor:
+def kept_pool(workers: int) -> ThreadPoolExecutor:
     """Threads are kept, because each has tables and scratch memory that are slow to set up."""
     return ThreadPoolExecutor(workers, "poissoncodec")
 
 
 if hasattr(os, "register_at_fork"):  # A forked child has the pools, but not their threads.
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=kept_pool.cache_clear)
 
 
 def _pooled(

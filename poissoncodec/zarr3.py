@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -12,11 +11,13 @@ from zarr.abc.store import RangeByteRequest
 from zarr.storage import StorePath
 
 import poissoncodec as pc
+from poissoncodec.threads import kept_pool
 
 NAME = "poissoncodec"
-HEAD_BYTES = (
-    1 << 16
-)  # The first request of a partial read: all of a small chunk, or a large one's coarse layers.
+# The first request of a partial read: all of a small chunk, or a large one's coarse layers.
+HEAD_BYTES = 1 << 16
+# Partial reads under way at once: Zarr's default concurrency.
+PARTIAL_READS = 10
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,9 @@ class PoissonCodec(ArrayBytesCodec, ArrayBytesCodecPartialDecodeMixin):
         size = await byte_getter.store.getsize(byte_getter.path)
         file = _Chunk(byte_getter, chunk_spec.prototype, head.to_bytes(), size)
         # The store reads on the loop's own threads, so waiting for it on one of those could take them all.
-        thread = ThreadPoolExecutor(1)
-        try:
-            return await asyncio.wrap_future(thread.submit(_decode, file, selection, chunk_spec))
-        finally:
-            thread.shutdown(wait=False)
+        return await asyncio.wrap_future(
+            kept_pool(PARTIAL_READS).submit(_decode, file, selection, chunk_spec)
+        )
 
 
 def _decode(source: Any, selection: Any, chunk_spec: Any) -> Any:
