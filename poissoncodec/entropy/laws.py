@@ -2,7 +2,8 @@
 
 A law has a lean (the expected (k - (n - k)) / n), a dispersion (variance over the binomial's) and a
 tail. Tail 0 is the binomial itself, the paper's class 0. Below SMALL, the symbol is k. From there up
-it is a bin of k's distance from the mean, and the position in the bin follows in raw bits.
+it is a bin of k's distance from the mean, or from the nearer end where the dispersion nears n, and the
+position in the bin follows in raw bits.
 """
 
 import numpy as np

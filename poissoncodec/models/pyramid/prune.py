@@ -5,8 +5,14 @@ import math
 import numpy as np
 
 from poissoncodec.entropy.tables import BIT
-from poissoncodec.jit import Record, inline, kernel, step
+from poissoncodec.jit import Record, glue, inline, kernel, step
 from poissoncodec.models.pyramid.ledger import Ledger
+
+
+@glue
+def _blocks(ledger: Ledger, level: Record) -> tuple[np.ndarray, np.ndarray]:
+    """The flag of each of a level's non-zero nodes, and the flag above it."""
+    return ledger.blocks[0, level.first_flag :], ledger.blocks[1, level.first_flag :]
 
 
 @inline
@@ -27,10 +33,7 @@ def _prune_from(levels: np.ndarray, ledger: Ledger, floor: int) -> float:
     """Decide the flags from `floor` up. Returns the bits that they cost, less those that they save."""
     own, below, flags = ledger.gains[0], ledger.gains[1], ledger.flags
     for depth in range(floor, -1, -2):
-        cells, parents = (
-            ledger.blocks[0, levels[depth].first_flag :],
-            ledger.blocks[1, levels[depth].first_flag :],
-        )
+        cells, parents = _blocks(ledger, levels[depth])
         for i in range(levels[depth].flags_listed):
             gain = own[cells[i]] + below[cells[i]]
             below[cells[i]] = 0
@@ -38,10 +41,7 @@ def _prune_from(levels: np.ndarray, ledger: Ledger, floor: int) -> float:
             below[parents[i]] += max(gain, 0) - BIT  # A flag takes about a bit.
     cost = 0.0
     for depth in range(floor % 2, floor + 1, 2):
-        cells, parents = (
-            ledger.blocks[0, levels[depth].first_flag :],
-            ledger.blocks[1, levels[depth].first_flag :],
-        )
+        cells, parents = _blocks(ledger, levels[depth])
         raised = inherited = lost = 0
         for i in range(levels[depth].flags_listed):
             flags[cells[i]] |= flags[parents[i]]
@@ -63,19 +63,13 @@ def prune(levels: np.ndarray, ledger: Ledger, floor: int, tolerance: float) -> N
     depth = floor
     while depth >= 0 and _prune_from(levels, ledger, depth) > tolerance * bits:
         levels[depth].flag_lean = 0
-        cells, parents = (
-            ledger.blocks[0, levels[depth].first_flag :],
-            ledger.blocks[1, levels[depth].first_flag :],
-        )
+        cells, parents = _blocks(ledger, levels[depth])
         for i in range(levels[depth].flags_listed):
             ledger.gains[0, parents[i]] += ledger.gains[0, cells[i]]
             ledger.flags[cells[i]] = False
         depth -= 2
     # The levels that lost their flags inherit from those that kept them.
     for lower in range(depth + 2, floor + 1, 2):
-        cells, parents = (
-            ledger.blocks[0, levels[lower].first_flag :],
-            ledger.blocks[1, levels[lower].first_flag :],
-        )
+        cells, parents = _blocks(ledger, levels[lower])
         for i in range(levels[lower].flags_listed):
             ledger.flags[cells[i]] = ledger.flags[parents[i]]
