@@ -11,7 +11,7 @@ from zarr.abc.store import RangeByteRequest
 from zarr.storage import StorePath
 
 import poissoncodec as pc
-from poissoncodec.threads import kept_pool
+from poissoncodec.base.threads import kept_pool
 
 NAME = "poissoncodec"
 # The first request of a partial read: all of a small chunk, or a large one's coarse layers.

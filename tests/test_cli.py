@@ -14,7 +14,7 @@ import pytest
 import poissoncodec as pc
 from corpus import synthetic
 from poissoncodec import cli
-from poissoncodec.cli import decode
+from poissoncodec.cli.commands import decode
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = sorted((ROOT / "corpus" / "samples").glob("*.npy"))

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import poissoncodec as pc
-from poissoncodec.archive import opened
-from poissoncodec.container.framing import sealed
+from poissoncodec.base.varint import sealed
+from poissoncodec.tiles.archive import opened
 from tests.support import assert_same, block_sums, flipped, scene
 
 NOTE = {"sample": "lysozyme"}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import poissoncodec as pc
-from poissoncodec.container.geometry import Geometry
+from poissoncodec.base.geometry import Geometry
 from spec import reference
 from tests.support import ROOT, assert_same
 

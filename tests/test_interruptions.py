@@ -21,7 +21,8 @@ EARLIER = {"old.pmdl": b"earlier", "old.npy": b"earlier"}
 # Runs the command line, but waits to be interrupted once its work is under way.
 STALLING = """
 import signal, time
-from poissoncodec import cli, progress
+from poissoncodec import cli
+from poissoncodec.base import progress
 def stall(*args):
     print("under way", flush=True)
     time.sleep(60)

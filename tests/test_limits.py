@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import poissoncodec as pc
-from poissoncodec.container.framing import record
-from poissoncodec.container.geometry import Geometry, default_tile, levels_of
+from poissoncodec.base.geometry import Geometry, default_tile, levels_of
+from poissoncodec.base.varint import record
 from poissoncodec.container.header import SIGNATURE, Header
 from tests.support import assert_same, run_python, scene
 

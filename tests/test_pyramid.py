@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import poissoncodec as pc
+from poissoncodec.base.geometry import Field
 from poissoncodec.entropy import binomial
 from poissoncodec.models import pyramid
-from poissoncodec.models.contract import Field
 from poissoncodec.models.pyramid.framing import unpack_head
 from poissoncodec.models.pyramid.regions import regions_of
 from poissoncodec.models.pyramid.workspace import workspace

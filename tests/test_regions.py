@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import basic_indices
 
 import poissoncodec as pc
-from poissoncodec.container import geometry
+from poissoncodec.base import geometry
 from tests.support import CountingFile, assert_same, scene
 
 CUBE = scene((11, 20, 27), dtype=">i2", marks=True)

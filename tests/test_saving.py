@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import poissoncodec as pc
-from poissoncodec import atomic
+from poissoncodec.base import atomic
 from poissoncodec.values import cells
 from tests.support import Pipe, assert_same, scene
 

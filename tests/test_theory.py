@@ -9,12 +9,12 @@ import pytest
 
 import poissoncodec as pc
 from poissoncodec import models
-from poissoncodec.container.geometry import levels_of, rounds
+from poissoncodec.base.geometry import Field, levels_of, rounds
+from poissoncodec.base.jit import kernel
 from poissoncodec.entropy import batches, binomial, omega
+from poissoncodec.entropy.books import Books
 from poissoncodec.entropy.classes import saving
 from poissoncodec.entropy.laws import FIRST_BELL, KEYS
-from poissoncodec.jit import kernel
-from poissoncodec.models.contract import Books, Field
 from poissoncodec.models.tree.decide import decide, prefers_class_1
 from poissoncodec.models.tree.levels import Children
 from tests import paper

@@ -7,10 +7,10 @@ from random import Random
 import zstandard
 
 from corpus.fuzz.seeds import Seed
+from poissoncodec.base.geometry import geometry_of, levels_of
+from poissoncodec.base.varint import CRC_BYTES, sealed
 from poissoncodec.container import tail
-from poissoncodec.container.draft import Draft
-from poissoncodec.container.framing import CRC_BYTES, sealed
-from poissoncodec.container.geometry import geometry_of, levels_of
+from poissoncodec.container.writer import Draft
 from poissoncodec.models import MODELS
 from poissoncodec.values.cells import CHECKSUM_BYTES
 

@@ -7,10 +7,10 @@ from unittest import mock
 import numpy as np
 
 import poissoncodec as pc
-from poissoncodec.archive import opened
 from poissoncodec.container.header import SIGNATURE, Header
 from poissoncodec.container.layout import Span
 from poissoncodec.models import MODELS
+from poissoncodec.tiles.archive import opened
 
 # An input of many tiles takes as long as several of one, so it is drawn less often.
 OFTEN, SOMETIMES, SELDOM = 12, 4, 1

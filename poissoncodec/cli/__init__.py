@@ -3,7 +3,9 @@
 import atexit
 import contextlib
 import gc
+import importlib
 import logging
+import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
@@ -11,25 +13,37 @@ from typing import NoReturn
 
 import click
 
-from poissoncodec.cli import console, decode, encode, info, parse, preview, verify
+from poissoncodec.cli import commands, console
 from poissoncodec.errors import LimitError, PmdlError
 
 
+class _Commands(click.Group):
+    """Imports only the command that is run."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return getattr(importlib.import_module(f"{commands.__name__}.{cmd_name}"), cmd_name)
+
+
 @click.group(
-    commands=[encode.encode, decode.decode, preview.preview, parse.parse, verify.verify, info.info],
+    cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit codes: 0 done; 1 refused, damaged or failed; 2 bad usage; "
     "3 the data are intact but the books do not balance; 4 salvaged from a damaged file.",
 )
 @click.version_option(package_name="poissoncodec")
-def commands() -> None:
+def program() -> None:
     """A lossless, progressive codec for arrays of counts. A file named - is a pipe."""
 
 
 def run(args: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code. A failure is one line on standard error."""
     try:
-        return commands.main(args, "poissoncodec", standalone_mode=False) or 0
+        return program.main(args, "poissoncodec", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return error.exit_code

@@ -13,7 +13,8 @@ from typing import IO, Any, BinaryIO
 import click
 import numpy as np
 
-from poissoncodec import atomic, formats
+from poissoncodec import formats
+from poissoncodec.base import atomic
 from poissoncodec.cli import console
 from poissoncodec.errors import PmdlError
 from poissoncodec.formats.kinds import KINDS

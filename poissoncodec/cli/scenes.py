@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poissoncodec import blocks
 from poissoncodec.errors import PmdlError
+from poissoncodec.tiles import blocks
 
 # More steps than these along an axis would be finer than the picture's own pixels.
 IMAGE_STEPS, SERIES_STEPS = 1024, 4096

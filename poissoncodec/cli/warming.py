@@ -29,7 +29,7 @@ def decoder_compiled_aside() -> Iterator[None]:
 
 
 if __name__ == "__main__":
+    from poissoncodec.base.geometry import Field
     from poissoncodec.models import pyramid
-    from poissoncodec.models.contract import Field
 
     pyramid.decode([b"\x01\x00"], None, Field((2,), (0,)), 1)  # one level, in a lane of zeros

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from bitarray import bitarray
 
-from poissoncodec.container.framing import Cursor, record, varint
-from poissoncodec.container.geometry import Geometry, Shape, geometry_of, levels_of, solid
-from poissoncodec.container.limits import Limits
+from poissoncodec.base.geometry import Geometry, Shape, geometry_of, levels_of, solid
+from poissoncodec.base.limits import Limits
+from poissoncodec.base.varint import Cursor, record, varint
 from poissoncodec.entropy import omega
 from poissoncodec.errors import PmdlError
 from poissoncodec.models import GENERAL, MODELS
-from poissoncodec.models.contract import TOTAL_LIMIT
+from poissoncodec.models.protocol import TOTAL_LIMIT
 from poissoncodec.values import dtypes
 from poissoncodec.values.cells import MAX_MARKS
 

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from poissoncodec.base.limits import Limits
+from poissoncodec.base.varint import CRC_BYTES, VARINT_BYTES, Cursor, unsealed
 from poissoncodec.container import header as headers
 from poissoncodec.container import tail
-from poissoncodec.container.framing import CRC_BYTES, VARINT_BYTES, Cursor, unsealed
 from poissoncodec.container.header import SIGNATURE, Header
-from poissoncodec.container.limits import Limits
 from poissoncodec.container.source import Source
 from poissoncodec.errors import CorruptError
 

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from poissoncodec.container.limits import Limits
+from poissoncodec.base import zstd
+from poissoncodec.base.limits import Limits
 from poissoncodec.errors import CorruptError, PmdlError
-from poissoncodec.values import zstd
 
 
 def pack(metadata: dict[str, Any] | None, limits: Limits) -> bytes:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from poissoncodec.container.framing import CRC_BYTES, Cursor, sealed, unsealed, varint
+from poissoncodec.base.varint import CRC_BYTES, Cursor, sealed, unsealed, varint
 from poissoncodec.container.source import Source
 from poissoncodec.errors import CorruptError
 

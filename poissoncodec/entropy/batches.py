@@ -12,10 +12,10 @@ import constriction
 import numpy as np
 
 from poissoncodec.entropy import binomial
+from poissoncodec.entropy.books import Books
 from poissoncodec.entropy.laws import BINS, ESCAPE, FIRST_BELL, KEYS, SMALL
 from poissoncodec.entropy.tables import PRECISION
 from poissoncodec.errors import CorruptError
-from poissoncodec.models.contract import Books
 
 WHOLE = 1 << PRECISION
 # Splits are grouped by table this many at a time, which keeps the working arrays in the cache.

@@ -5,6 +5,7 @@ A split becomes a symbol of a table, and an `extra` that is uniform below `extra
 
 import numpy as np
 
+from poissoncodec.base.jit import kernel
 from poissoncodec.entropy.laws import (
     BATCH,
     BINS,
@@ -20,7 +21,6 @@ from poissoncodec.entropy.laws import (
 from poissoncodec.entropy.tables import build, thread_tables
 from poissoncodec.entropy.theory import binomial_bits
 from poissoncodec.errors import CorruptError
-from poissoncodec.jit import kernel
 
 # The rows that `_convert` fills.
 KEY, SYMBOL, WIDTH, EXTRA, K = range(5)

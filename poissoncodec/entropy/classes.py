@@ -10,7 +10,7 @@ from typing import cast
 
 import numpy as np
 
-from poissoncodec.jit import step
+from poissoncodec.base.jit import step
 
 inline = functools.partial(step, forceinline=True, fastmath={"contract"})
 

@@ -6,9 +6,9 @@ Each split in it is an exact binomial with no lean. `grouping` is 1 to 4 for tho
 
 import numpy as np
 
+from poissoncodec.base.jit import inline, step
+from poissoncodec.base.scalars import uint16
 from poissoncodec.entropy.laws import ENDS_KEYS, FIRST_ENDS
-from poissoncodec.jit import inline, step
-from poissoncodec.scalars import uint16
 
 GROUPINGS = 4
 # A group's key is this, plus 256 for each earlier grouping, plus its byte of n.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, inline, step
+from poissoncodec.base.scalars import bool_, float64, int64, uint64
 from poissoncodec.entropy.lanes import LOW_WORD, ONE, SHIFT, TOP, WORD, WORDS_A_SPLIT
 from poissoncodec.entropy.laws import BATCH, frame, unbinned
 from poissoncodec.entropy.tables import GUESS_BITS, PRECISION
-from poissoncodec.jit import Record, inline, step
-from poissoncodec.scalars import bool_, float64, int64, uint64
 
 # The reader checks its place after each batch, so this many words must follow the last lane.
 OVERRUN = WORDS_A_SPLIT * BATCH + 8

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, inline, step
+from poissoncodec.base.scalars import int64, uint32, uint64
 from poissoncodec.entropy.lanes import LOW_WORD, SHIFT, TOP, WORD
 from poissoncodec.entropy.laws import bit_length
 from poissoncodec.entropy.tables import PRECISION
-from poissoncodec.jit import Record, inline, step
-from poissoncodec.scalars import int64, uint32, uint64
 
 Pen = tuple[uint64, uint64, uint64, uint64]  # a lane's range, point, carries and place, while it is written
 

@@ -4,9 +4,9 @@ Each lane is a stream of its own, and symbols are dealt to the lanes in turn. Th
 `lane_writer` and `lane_reader` work on.
 """
 
+from poissoncodec.base.jit import Record, inline, records
+from poissoncodec.base.scalars import int64, uint64
 from poissoncodec.entropy.tables import PRECISION
-from poissoncodec.jit import Record, inline, records
-from poissoncodec.scalars import int64, uint64
 
 MOST_LANES = 32
 # A symbol and its raw bits take at most 24 + 62 bits.

@@ -8,8 +8,8 @@ position in the bin follows in raw bits.
 
 import numpy as np
 
-from poissoncodec.jit import Record, inline, records, step
-from poissoncodec.scalars import float32, float64, int32, int64, uint64
+from poissoncodec.base.jit import Record, inline, records, step
+from poissoncodec.base.scalars import float32, float64, int32, int64, uint64
 
 # Splits are handled in batches that fit the first-level cache. The odd size keeps rows off one cache set.
 BATCH = 576

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, step
+from poissoncodec.base.scalars import int64, uint64
 from poissoncodec.entropy.lane_reader import check, read_raw
 from poissoncodec.entropy.lane_writer import write_raw
-from poissoncodec.jit import Record, step
-from poissoncodec.scalars import int64, uint64
 
 
 @step

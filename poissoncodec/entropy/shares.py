@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from poissoncodec.base.jit import inline, kernel
 from poissoncodec.entropy.batches import Channel
 from poissoncodec.entropy.laws import bit_length
-from poissoncodec.jit import inline, kernel
 
 NOTHING = np.empty(0, np.int64)
 # The rows of a table of stretches.

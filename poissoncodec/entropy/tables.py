@@ -5,6 +5,8 @@ import threading
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, records, step
+from poissoncodec.base.scalars import float64, int64, uint32
 from poissoncodec.entropy.groups import ALL_KEYS, FIRST_GROUP, GROUPINGS, group_chance
 from poissoncodec.entropy.laws import (
     BINS,
@@ -20,8 +22,6 @@ from poissoncodec.entropy.laws import (
     ends,
     urn,
 )
-from poissoncodec.jit import Record, records, step
-from poissoncodec.scalars import float64, int64, uint32
 
 PRECISION = 24
 BIT = 2048  # one bit, in the units in which the encoder counts costs

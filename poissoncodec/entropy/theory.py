@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from poissoncodec.base.jit import inline, kernel, step
 from poissoncodec.entropy.groups import FIRST_GROUP, field
 from poissoncodec.entropy.laws import BINS, ESCAPE, FIRST_BELL, FIRST_ENDS, MIXTURES, bell, ends, urn
-from poissoncodec.jit import inline, kernel, step
 
 
 @inline

@@ -32,7 +32,7 @@ def write(
     overwrite: bool = False,
 ) -> None:
     """Write the array that `blocks` cover, in bounded memory. The name appears only when all is written."""
-    from poissoncodec import atomic
+    from poissoncodec.base import atomic
 
     kind = check_output(path, shape, dtype)
     header = headers.fitting((metadata or {}).get(kind.module), shape)

@@ -4,7 +4,7 @@ import functools
 import importlib
 from typing import cast
 
-from poissoncodec.models.contract import Model
+from poissoncodec.models.protocol import Model
 
 MODELS = ("pyramid", "tree", "recursive")
 # What a file names in place of a model when its values are not counts.

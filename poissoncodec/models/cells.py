@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poissoncodec.jit import kernel
-from poissoncodec.models.contract import Regions
+from poissoncodec.base.jit import kernel
+from poissoncodec.models.protocol import Regions
 
 
 class Cells(NamedTuple):

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from poissoncodec.values import dtypes, zstd
+from poissoncodec.base import zstd
+from poissoncodec.values import dtypes
 
 
 def encode(block: np.ndarray) -> bytes:

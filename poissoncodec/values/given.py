@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from poissoncodec.container.geometry import WHOLE_CELLS, Box, shape_of
+from poissoncodec.base.geometry import WHOLE_CELLS, Box, shape_of
 from poissoncodec.errors import PmdlError
 from poissoncodec.values import dtypes
 

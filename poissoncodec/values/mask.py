@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from poissoncodec.container.framing import Cursor, varint
-from poissoncodec.values import zstd
+from poissoncodec.base import zstd
+from poissoncodec.base.varint import Cursor, varint
 
 # Runs up to this length are specks, such as bad pixels. Longer ones are likely to be gaps.
 SPECK_CELLS = 2

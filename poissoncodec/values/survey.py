@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from poissoncodec.container.geometry import TILE_CELLS, Box, Geometry, slab
+from poissoncodec.base.geometry import TILE_CELLS, Box, Geometry, slab
+from poissoncodec.base.progress import Meter
+from poissoncodec.base.threads import spread
 from poissoncodec.errors import PmdlError
-from poissoncodec.models.contract import TOTAL_LIMIT
-from poissoncodec.progress import Meter
-from poissoncodec.threads import spread
+from poissoncodec.models.protocol import TOTAL_LIMIT
 from poissoncodec.values import dtypes
 from poissoncodec.values.cells import MAX_MARKS, Values
 from poissoncodec.values.given import Given

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from poissoncodec.base.geometry import Field
 from poissoncodec.entropy import binomial
+from poissoncodec.entropy.books import Books
 from poissoncodec.entropy.laws import ESCAPE, FIRST_BELL
 from poissoncodec.entropy.tables import PRECISION
 from poissoncodec.entropy.theory import symbol_chances
-from poissoncodec.models.contract import Books, Field
 from poissoncodec.models.pyramid.decoder import decode, unfold
 from poissoncodec.models.pyramid.framing import outline, unpack_head
 from poissoncodec.models.pyramid.levels import values

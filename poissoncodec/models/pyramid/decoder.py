@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from poissoncodec.base.geometry import Field
 from poissoncodec.entropy.lane_reader import OVERRUN
 from poissoncodec.entropy.lanes import MOST_LANES
 from poissoncodec.errors import CorruptError
-from poissoncodec.models.contract import Field, Glimpse
+from poissoncodec.models.protocol import Glimpse
 from poissoncodec.models.pyramid.framing import grid, outline, unpack_head
 from poissoncodec.models.pyramid.levels import COUNTS, Store, lay_out, values
 from poissoncodec.models.pyramid.reader import PROGRESS, TRACE, Reading, read_piece

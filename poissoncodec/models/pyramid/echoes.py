@@ -6,11 +6,11 @@ d^2 / n - 1, and of 1. A quick fade follows correlated neighbours, and a slow on
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, inline, step
+from poissoncodec.base.scalars import float32, float64, int64, uint32
 from poissoncodec.entropy.laws import BATCH, each
-from poissoncodec.jit import Record, inline, step
 from poissoncodec.models.pyramid.levels import SLOTS, quotient
 from poissoncodec.models.pyramid.rule import FIRST_ECHO, ONE, ZERO
-from poissoncodec.scalars import float32, float64, int64, uint32
 
 # Echo 4r + f runs along the r-th axis from the end, and fades by FADES[f] at each split.
 FADES = np.array([0, 0.7, 0.94, 0.995], float32)

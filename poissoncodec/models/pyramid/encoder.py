@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from poissoncodec.base.geometry import Field
 from poissoncodec.entropy.lanes import MOST_LANES, WORDS_A_SPLIT
 from poissoncodec.errors import LimitError
-from poissoncodec.models.contract import TOTAL_LIMIT, Coded, Field
 from poissoncodec.models.pieces import cuts
+from poissoncodec.models.protocol import TOTAL_LIMIT, Coded
 from poissoncodec.models.pyramid.fit import fit_rules
 from poissoncodec.models.pyramid.framing import PIECE_LEVELS, Head, outline, pack_head
 from poissoncodec.models.pyramid.ledger import Ledger, fill

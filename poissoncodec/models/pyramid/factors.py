@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, glue, step
+from poissoncodec.base.scalars import float32, int64
 from poissoncodec.entropy.laws import each
-from poissoncodec.jit import Record, glue, step
 from poissoncodec.models.pyramid.echoes import imbalance
 from poissoncodec.models.pyramid.levels import Store
 from poissoncodec.models.pyramid.nodes import load, observe
 from poissoncodec.models.pyramid.nonzero import next_batch
-from poissoncodec.scalars import float32, int64
 
 
 @step

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, glue, inline, kernel
+from poissoncodec.base.scalars import bool_, float32, int64, uint32
 from poissoncodec.entropy.laws import BATCH, TAILS, each
-from poissoncodec.jit import Record, glue, inline, kernel
 from poissoncodec.models.pyramid import factors
 from poissoncodec.models.pyramid.echoes import ECHOES, FADES, imbalance, lines, listen, silence
 from poissoncodec.models.pyramid.levels import PROFILE, SLOTS, Store
@@ -26,7 +27,6 @@ from poissoncodec.models.pyramid.rule import (
 )
 from poissoncodec.models.pyramid.sample import draw, size
 from poissoncodec.models.pyramid.weights import estimate
-from poissoncodec.scalars import bool_, float32, int64, uint32
 
 NAT = 1 / math.log(2)  # in bits
 WEIGHT_BITS = 8  # about what it takes to send a weight

@@ -6,8 +6,8 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from poissoncodec.base.geometry import Field
 from poissoncodec.errors import CorruptError
-from poissoncodec.models.contract import Field
 
 PIECE_LEVELS = 31  # the most that a piece's head can count
 SHORT_PIECE = 1 << 16  # Below this many bytes, a lane's size takes two bytes rather than four.

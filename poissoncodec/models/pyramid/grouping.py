@@ -6,13 +6,13 @@ their groups with n = 0, and are listed in `store.others`.
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, glue, inline, records, step
+from poissoncodec.base.scalars import int64, uint8, uint16, uint32
 from poissoncodec.entropy.groups import FIRST_GROUP, field_bits, fold, group_size, unfold
 from poissoncodec.entropy.laws import each
 from poissoncodec.entropy.tables import look_up
-from poissoncodec.jit import Record, glue, inline, records, step
 from poissoncodec.models.pyramid.levels import COUNTS, LIVE, Store, Sums
 from poissoncodec.models.pyramid.nonzero import collect_from, trim
-from poissoncodec.scalars import int64, uint8, uint16, uint32
 
 SIZE = 4096
 ALL = 0xFFFF  # Sums are clipped to this, which no group takes.

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, glue, kernel
+from poissoncodec.base.scalars import bool_, int64, uint32
 from poissoncodec.entropy.groups import FIRST_GROUP
 from poissoncodec.entropy.laws import each
 from poissoncodec.entropy.tables import BIT
-from poissoncodec.jit import Record, glue, kernel
 from poissoncodec.models.pyramid.echoes import listen, silence
 from poissoncodec.models.pyramid.grouping import form_groups, group_count, next_groups
 from poissoncodec.models.pyramid.levels import Store
@@ -15,7 +16,6 @@ from poissoncodec.models.pyramid.nodes import find_anchors, load, observe
 from poissoncodec.models.pyramid.nonzero import next_batch, next_others
 from poissoncodec.models.pyramid.pricing import find_codes, price
 from poissoncodec.models.pyramid.rule import FAR, describe, predict
-from poissoncodec.scalars import bool_, int64, uint32
 
 PLAIN, RULED = 0, 1
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poissoncodec.jit import Record, inline, kernel, records, step
-from poissoncodec.scalars import float32, float64, int64, uint32
+from poissoncodec.base.jit import Record, inline, kernel, records, step
+from poissoncodec.base.scalars import float32, float64, int64, uint32
 
 AXES = 32  # A tile has fewer than 2^31 cells, and axes of length 1 are left out.
 SLOTS = 40  # the weights of a rule

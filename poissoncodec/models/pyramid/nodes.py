@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, glue, inline, records, step
+from poissoncodec.base.scalars import float32, float64, int64, uint32
 from poissoncodec.entropy.laws import BATCH, each
-from poissoncodec.jit import Record, glue, inline, records, step
 from poissoncodec.models.pyramid.levels import COUNTS, LIVE, SLOTS, Store, gather, quotient
 from poissoncodec.models.pyramid.nonzero import GROUP, WINDOW
-from poissoncodec.scalars import float32, float64, int64, uint32
 
 NODES = records(
     index=(uint32, BATCH),

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, glue, inline, step
+from poissoncodec.base.scalars import int64, uint64
 from poissoncodec.entropy.laws import BATCH
-from poissoncodec.jit import Record, glue, inline, step
 from poissoncodec.models.pyramid.levels import COUNTS, Store
-from poissoncodec.scalars import int64, uint64
 
 GROUP = 64  # A batch is full when it lacks room for this many nodes.
 FULL = BATCH - GROUP

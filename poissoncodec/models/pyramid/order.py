@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, glue, inline, kernel, summing
+from poissoncodec.base.scalars import float32, int64, uint32
 from poissoncodec.entropy.laws import each
-from poissoncodec.jit import Record, glue, inline, kernel, summing
 from poissoncodec.models.pyramid.levels import COUNTS, ORDER, Store, add_up, coarsen, finest, gather, quotient
 from poissoncodec.models.pyramid.sample import GOLDEN, draw
-from poissoncodec.scalars import float32, int64, uint32
 
 # What it costs, in the units of `_unlikeness`, to double a block's side. Near-ties keep blocks square.
 SQUARENESS = 0.002

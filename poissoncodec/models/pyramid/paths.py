@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, glue, step
+from poissoncodec.base.scalars import int32, int64
 from poissoncodec.entropy.groups import field_bits, group_size
 from poissoncodec.entropy.laws import SMALL, each
 from poissoncodec.entropy.tables import BIT
-from poissoncodec.jit import Record, glue, step
 from poissoncodec.models.pyramid.levels import SLOTS
 from poissoncodec.models.pyramid.rule import PEAK, RUNG_ONE, set_weight
-from poissoncodec.scalars import int32, int64
 
 # Roughly the cycles that encoder and decoder together spend on each of these.
 PLAIN_SPLIT, RULED_SPLIT, LARGE_SPLIT, GROUP, RUN, PASS = 46, 90, 30, 28, 100, 1.1

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, step
+from poissoncodec.base.scalars import int32, int64, uint32
 from poissoncodec.entropy.laws import each, place, to_symbols
 from poissoncodec.entropy.tables import BIT, PRECISION, look_up
-from poissoncodec.jit import Record, step
-from poissoncodec.scalars import int32, int64, uint32
 
 
 @step

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, glue, inline, kernel, step
 from poissoncodec.entropy.tables import BIT
-from poissoncodec.jit import Record, glue, inline, kernel, step
 from poissoncodec.models.pyramid.ledger import Ledger
 
 

@@ -4,19 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, glue, inline, kernel, records, step
+from poissoncodec.base.scalars import bool_, float64, int64, uint32
 from poissoncodec.entropy.groups import FIRST_GROUP
 from poissoncodec.entropy.lane_reader import read, unseal
 from poissoncodec.entropy.lanes import begin
 from poissoncodec.entropy.laws import each, from_symbols, place
 from poissoncodec.entropy.tables import look_up
-from poissoncodec.jit import Record, glue, inline, kernel, records, step
 from poissoncodec.models.pyramid.echoes import listen, silence
 from poissoncodec.models.pyramid.grouping import form_groups, group_count, next_groups, spread_groups
 from poissoncodec.models.pyramid.levels import COUNTS, Store
 from poissoncodec.models.pyramid.nodes import find_anchors, load, settle
 from poissoncodec.models.pyramid.nonzero import next_batch, next_others
 from poissoncodec.models.pyramid.rule import FAR, describe, exchange_rule, flag_law, predict
-from poissoncodec.scalars import bool_, float64, int64, uint32
 
 PROGRESS = records(
     depth=int64,

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from poissoncodec.models.contract import Field, Regions
+from poissoncodec.base.geometry import Field
+from poissoncodec.models.protocol import Regions
 from poissoncodec.models.pyramid.decoder import unfold
 from poissoncodec.models.pyramid.framing import outline
 from poissoncodec.models.pyramid.levels import Store, values

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, records, step, summing
+from poissoncodec.base.scalars import float32, float64, int64
 from poissoncodec.entropy.laws import BATCH
-from poissoncodec.jit import Record, records, step, summing
 from poissoncodec.models.pyramid.levels import SLOTS
 from poissoncodec.models.pyramid.rule import CONSTANT
-from poissoncodec.scalars import float32, float64, int64
 
 MOST = SLOTS // 2
 

@@ -13,11 +13,11 @@ The remaining slots are the echoes', a pair each.
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, glue, inline, step
+from poissoncodec.base.scalars import float32, float64, int32, int64, uint32
 from poissoncodec.entropy.laws import TAILS, each, ladder
 from poissoncodec.entropy.numbers import exchange, number, signed
-from poissoncodec.jit import Record, glue, inline, step
 from poissoncodec.models.pyramid.levels import COUNTS, LIVE, PROFILE, SLOTS, Store, gather
-from poissoncodec.scalars import float32, float64, int32, int64, uint32
 
 GRADIENT, CONSTANT, STEEP, SIZE, FACTOR, ROUGH, FAR, PEAK, FIRST_ECHO = range(9)
 # `level.rungs` holds 0 for no weight, or else the weight's sign times (its rung + RUNG_ONE).

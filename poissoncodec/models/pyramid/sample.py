@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, step
+from poissoncodec.base.scalars import int64
 from poissoncodec.entropy.laws import BATCH
-from poissoncodec.jit import Record, step
 from poissoncodec.models.pyramid.levels import Store
 from poissoncodec.models.pyramid.nonzero import GROUP, WINDOW, collect
-from poissoncodec.scalars import int64
 
 RUN = 16
 PROBES = 32  # If this many runs hold under one count each, the runs become whole windows.

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, glue, inline, records
+from poissoncodec.base.scalars import float32, float64, int64
 from poissoncodec.entropy.groups import GROUPINGS
 from poissoncodec.entropy.laws import each, rung
-from poissoncodec.jit import Record, glue, inline, records
 from poissoncodec.models.pyramid.echoes import imbalance
 from poissoncodec.models.pyramid.levels import PROFILE, SLOTS
 from poissoncodec.models.pyramid.regression import SYSTEM, accumulate, pose, solve
 from poissoncodec.models.pyramid.rule import LAST_RUNG, ONE, RUNG_ONE, ZERO, predict, set_weight
-from poissoncodec.scalars import float32, float64, int64
 
 FIT = records(
     systems=(SYSTEM, 2),

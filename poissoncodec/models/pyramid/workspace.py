@@ -6,12 +6,12 @@ import threading
 
 import numpy as np
 
+from poissoncodec.base.geometry import Field
+from poissoncodec.base.jit import aligned
 from poissoncodec.entropy.lanes import LANES
 from poissoncodec.entropy.laws import SPLITS
 from poissoncodec.entropy.tables import thread_tables
 from poissoncodec.errors import LimitError
-from poissoncodec.jit import aligned
-from poissoncodec.models.contract import Field
 from poissoncodec.models.pyramid.echoes import MEMORY_SHAPE
 from poissoncodec.models.pyramid.framing import outline
 from poissoncodec.models.pyramid.grouping import STRETCH

@@ -2,16 +2,16 @@
 
 import numpy as np
 
+from poissoncodec.base.jit import Record, glue, inline, kernel
+from poissoncodec.base.scalars import bool_, int64, uint32, uint64
 from poissoncodec.entropy.lane_writer import seal, write
 from poissoncodec.entropy.lanes import begin
 from poissoncodec.entropy.laws import each
 from poissoncodec.entropy.tables import PRECISION
-from poissoncodec.jit import Record, glue, inline, kernel
 from poissoncodec.models.pyramid.ledger import PLAIN, RULED, Ledger
 from poissoncodec.models.pyramid.nonzero import FULL
 from poissoncodec.models.pyramid.pricing import find_codes
 from poissoncodec.models.pyramid.rule import exchange_rule, flag_law
-from poissoncodec.scalars import bool_, int64, uint32, uint64
 
 RUN = 4096  # codes at a time: enough for a long stretch in each lane, and few enough to stay in cache
 

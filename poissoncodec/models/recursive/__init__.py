@@ -5,7 +5,7 @@ The coder is imported on first use, because `reach` must work without numba.
 
 from collections.abc import Sequence
 
-from poissoncodec.models.contract import Field
+from poissoncodec.base.geometry import Field
 from poissoncodec.models.streams import coder_of, first_byte
 
 __getattr__ = coder_of(__name__)

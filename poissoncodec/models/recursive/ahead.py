@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
+from poissoncodec.base.jit import step
 from poissoncodec.entropy.classes import LN2, ROUGH, bits_of, deviance, float_of, inline
-from poissoncodec.jit import step
 from poissoncodec.models.recursive.areas import (
     ORIGIN,
     Areas,

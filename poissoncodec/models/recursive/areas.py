@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from poissoncodec.base.jit import step
 from poissoncodec.entropy.classes import ZERO, inline, saving
-from poissoncodec.jit import step
 from poissoncodec.models.cells import Cells
-from poissoncodec.models.contract import Regions
+from poissoncodec.models.protocol import Regions
 from poissoncodec.models.recursive.batch import END
 from poissoncodec.models.recursive.blocks import CUT_AXES, may_cut
 

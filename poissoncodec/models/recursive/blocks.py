@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poissoncodec.jit import kernel, step
-from poissoncodec.models.contract import Regions
+from poissoncodec.base.jit import kernel, step
+from poissoncodec.models.protocol import Regions
 from poissoncodec.models.recursive import GENERATIONS
 
 # A cut divides at most a block's three longest axes, so it has at most eight parts.

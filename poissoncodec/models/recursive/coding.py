@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from poissoncodec.base.geometry import Field
 from poissoncodec.entropy.batches import Channel, Reader, Writer
+from poissoncodec.entropy.books import Books
 from poissoncodec.entropy.shares import NOTHING, Shares, multinomial, uniform_chain
 from poissoncodec.errors import CorruptError
 from poissoncodec.models.cells import cells_of, line_up, scattered
-from poissoncodec.models.contract import Books, Coded, Field, Glimpse, Regions
+from poissoncodec.models.protocol import Coded, Glimpse, Regions
 from poissoncodec.models.recursive import GENERATIONS, PAYLOAD, PRIORS, depth_of, stage
 from poissoncodec.models.recursive.blocks import Generation, Partition, select
 from poissoncodec.models.recursive.search import search

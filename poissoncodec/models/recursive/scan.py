@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from poissoncodec.base.jit import step
 from poissoncodec.entropy.classes import (
     ROUGH,
     TINY,
@@ -18,7 +19,6 @@ from poissoncodec.entropy.classes import (
     rough_log,
     stirling,
 )
-from poissoncodec.jit import step
 from poissoncodec.models.recursive.areas import (
     ORIGIN,
     Areas,

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from poissoncodec.base.jit import kernel
 from poissoncodec.entropy.classes import inline
-from poissoncodec.jit import kernel
 from poissoncodec.models.cells import Cells
-from poissoncodec.models.contract import Regions
+from poissoncodec.models.protocol import Regions
 from poissoncodec.models.recursive.ahead import look_ahead
 from poissoncodec.models.recursive.areas import ORIGIN, Areas, View, areas_for, cut_saving, load
 from poissoncodec.models.recursive.blocks import CUT_AXES, Generation, Partition

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from poissoncodec.base.geometry import Field
 from poissoncodec.entropy.batches import Channel, Reader, Writer
+from poissoncodec.entropy.books import Books
 from poissoncodec.entropy.shares import NOTHING, multinomial, running_sum, uniform_chain
 from poissoncodec.errors import CorruptError
 from poissoncodec.models.cells import painted, scattered
-from poissoncodec.models.contract import Books, Coded, Field, Glimpse, Regions
+from poissoncodec.models.protocol import Coded, Glimpse, Regions
 from poissoncodec.models.streams import first_byte, piece_ends
 from poissoncodec.models.tree.decide import decide
 from poissoncodec.models.tree.levels import Children, Level, block_sums, children, levels_of

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from poissoncodec.base.jit import kernel
 from poissoncodec.entropy.classes import LN2, ZERO, rough_log, saving
-from poissoncodec.jit import kernel
 from poissoncodec.models.tree.levels import Children
 
 # Lengths closer than this, in nats, are not trusted to floating point.

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from poissoncodec.base.geometry import Field
+from poissoncodec.base.jit import kernel
 from poissoncodec.entropy.shares import Shares
 from poissoncodec.errors import CorruptError
-from poissoncodec.jit import kernel
-from poissoncodec.models.contract import Field
 
 # A level halves at most this many axes, so a node has at most 16 children.
 LEVEL_AXES = 4

@@ -1,9 +1,9 @@
 """The whole, checked pieces in the start of a file, and the level that they reach."""
 
 from poissoncodec import models
-from poissoncodec.archive import Archive, split_checksum
 from poissoncodec.container.layout import Layer, Span
 from poissoncodec.errors import CorruptError, TruncatedError
+from poissoncodec.tiles.archive import Archive, split_checksum
 
 # A mask layer that the level asked for does not need is still read, to show the marks, up to this size.
 SPARE_MASK_BYTES = 1 << 26

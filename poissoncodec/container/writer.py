@@ -6,8 +6,8 @@ from typing import IO
 
 import xxhash
 
+from poissoncodec.base.varint import record, sealed, varint
 from poissoncodec.container import tail
-from poissoncodec.container.framing import record, sealed, varint
 from poissoncodec.container.header import Header
 from poissoncodec.container.layout import Span, sections
 

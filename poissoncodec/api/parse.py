@@ -6,17 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from poissoncodec import encoding, models, reading
-from poissoncodec.archive import Archive, Tile
-from poissoncodec.container.geometry import Box, Shape, shape_of
-from poissoncodec.container.limits import DEFAULT_LIMITS, Limits
+from poissoncodec import models
+from poissoncodec.api.encode import encode
+from poissoncodec.api.read import decode
+from poissoncodec.base.geometry import Box, Shape, shape_of
+from poissoncodec.base.limits import DEFAULT_LIMITS, Limits
 from poissoncodec.container.source import Source
 from poissoncodec.errors import CorruptError, PmdlError, TruncatedError, within_memory
 from poissoncodec.models import MODELS, recursive
 from poissoncodec.models.cells import cells_of, line_up, painted
-from poissoncodec.models.contract import Regions
+from poissoncodec.models.protocol import Regions
 from poissoncodec.models.recursive.search import search
-from poissoncodec.prefix import Prefix
+from poissoncodec.tiles.archive import Archive, Tile
+from poissoncodec.tiles.prefix import Prefix
 from poissoncodec.values import dtypes
 from poissoncodec.values.given import Given
 from poissoncodec.values.mask import Mask
@@ -129,11 +131,11 @@ def parse(
                 if not searching and model in (None, header.model):
                     return _stored(archive, threads)
                 marks = dtypes.values(list(header.marks), header.dtype)
-            source = reading.decode(file.read(0, file.reach()), threads, limits=limits)
+            source = decode(file.read(0, file.reach()), threads, limits=limits)
     if model is None or model == "recursive":
         return _searched(Given(source), prior, exposure, marks, threads, limits)
     whole = (None,) * len(np.shape(source))
-    data = encoding.encode(source, model, threads=threads, marks=marks, tile=whole, limits=limits)
+    data = encode(source, model, threads=threads, marks=marks, tile=whole, limits=limits)
     return parse(data, threads=threads, limits=limits)
 
 

@@ -7,14 +7,14 @@ import shutil
 import tempfile
 from typing import IO, Any
 
-from poissoncodec import atomic
-from poissoncodec.archive import opened
-from poissoncodec.container.limits import Limits
-from poissoncodec.describing import Info, describe
-from poissoncodec.encoding import Encoder
+from poissoncodec.api.encode import Encoder
+from poissoncodec.api.info import Info, describe
+from poissoncodec.api.verify import compare
+from poissoncodec.base import atomic
+from poissoncodec.base.limits import Limits
+from poissoncodec.base.progress import Progress
 from poissoncodec.errors import PmdlError
-from poissoncodec.progress import Progress
-from poissoncodec.verifying import compare
+from poissoncodec.tiles.archive import opened
 
 # Up to this size, what waits to be written waits in memory.
 SPOOL_BYTES = 1 << 24

@@ -8,17 +8,17 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from poissoncodec import models
-from poissoncodec.container import geometry as geometries
+from poissoncodec.base import geometry as geometries
+from poissoncodec.base.geometry import TILE_CELLS, WHOLE_CELLS, Box, Field, Geometry, Shape, geometry_of
+from poissoncodec.base.limits import DEFAULT_LIMITS, Limits
+from poissoncodec.base.progress import Meter, Progress
+from poissoncodec.base.threads import spread
 from poissoncodec.container import metadata as metadatas
-from poissoncodec.container.draft import Draft
-from poissoncodec.container.geometry import TILE_CELLS, WHOLE_CELLS, Box, Geometry, Shape, geometry_of
 from poissoncodec.container.header import Header
-from poissoncodec.container.limits import DEFAULT_LIMITS, Limits
+from poissoncodec.container.writer import Draft
 from poissoncodec.errors import PmdlError
 from poissoncodec.models import GENERAL, MODELS
-from poissoncodec.models.contract import Coded, Field
-from poissoncodec.progress import Meter, Progress
-from poissoncodec.threads import spread
+from poissoncodec.models.protocol import Coded
 from poissoncodec.values import cells, dtypes, general
 from poissoncodec.values.given import Given
 from poissoncodec.values.survey import survey

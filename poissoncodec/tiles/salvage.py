@@ -4,11 +4,11 @@ import contextlib
 
 import numpy as np
 
-from poissoncodec.archive import Archive
+from poissoncodec.base.limits import Limits
 from poissoncodec.container import tail
-from poissoncodec.container.limits import Limits
 from poissoncodec.container.source import Source
 from poissoncodec.errors import CorruptError, LimitError, PmdlError, TruncatedError
+from poissoncodec.tiles.archive import Archive
 
 
 def recover(source: Source, limits: Limits | None) -> tuple[Archive, list[str]]:

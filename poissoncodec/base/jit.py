@@ -73,7 +73,7 @@ def kernel(function: F) -> F:
 @functools.cache
 def _fingerprint(folder: Path) -> int:
     """A checksum of all that a kernel in `folder` may call, and of how it is compiled."""
-    sources = sorted({*folder.glob("*.py"), *Path(__file__).with_name("entropy").glob("*.py")})
+    sources = sorted({*folder.glob("*.py"), *Path(__file__).parents[1].joinpath("entropy").glob("*.py")})
     return zlib.crc32(b"".join(map(Path.read_bytes, sources)), bool(vars(numba.config)["BOUNDSCHECK"]))
 
 

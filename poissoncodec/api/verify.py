@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from poissoncodec import models
-from poissoncodec.archive import Archive, opened
-from poissoncodec.container.geometry import Box
-from poissoncodec.container.limits import Limits
+from poissoncodec.base.geometry import Box
+from poissoncodec.base.limits import Limits
+from poissoncodec.base.progress import Progress
 from poissoncodec.container.source import Origin
 from poissoncodec.entropy import omega
+from poissoncodec.entropy.books import LINES, Books
 from poissoncodec.errors import CorruptError, PmdlError
-from poissoncodec.models.contract import LINES, Books
-from poissoncodec.progress import Progress
+from poissoncodec.tiles.archive import Archive, opened
 from poissoncodec.values import dtypes
 from poissoncodec.values.given import Given
 

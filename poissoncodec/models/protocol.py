@@ -1,30 +1,15 @@
 """What the container asks of a model. A model codes one tile, whose total is already known."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from poissoncodec.base.geometry import Field
+from poissoncodec.entropy.books import Books
+
 # Totals stay below this, so that the sum of two fits a signed 64-bit integer.
 TOTAL_LIMIT = 1 << 62
-# The lines of the books.
-LINES = ("total", "decisions", "splits", "payloads")
-
-
-class Field(NamedTuple):
-    """What encoder and decoder both know of a tile.
-
-    `order` names the axis that each level halves, from coarse to fine. After `depth` levels a block
-    is `2 ** order[depth:].count(axis)` cells long on each axis, clipped at `shape`.
-
-    `unit` is for the trunk, whose cells are tiles: it has the tile's shape, while `shape` is the whole
-    array's. The values coded then have the shape `ceil(shape / unit)`.
-    """
-
-    shape: tuple[int, ...]
-    order: tuple[int, ...]
-    unit: tuple[int, ...] | None = None
 
 
 class Coded(NamedTuple):
@@ -48,22 +33,6 @@ class Glimpse(NamedTuple):
     depth: int
     sums: np.ndarray | None
     regions: Regions | None = None
-
-
-@dataclass
-class Books:
-    """Bits by line of `LINES`.
-
-    `theory` comes from the formulas of the laws that the file names, and `tabled` from the coder's
-    integer tables. `floor` is the part of `theory` that the tables' probability floor saves.
-    `stream_bits` is the real length of the `streams` range-coded streams; the rest of a piece is framing.
-    """
-
-    theory: dict[str, float] = field(default_factory=lambda: dict.fromkeys(LINES, 0.0))
-    tabled: dict[str, float] = field(default_factory=lambda: dict.fromkeys(LINES, 0.0))
-    floor: float = 0.0
-    streams: int = 0
-    stream_bits: int = 0
 
 
 class Model(Protocol):

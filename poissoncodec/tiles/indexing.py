@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from poissoncodec.container.geometry import Box, Geometry, Shape
+from poissoncodec.base.geometry import Box, Geometry, Shape
 from poissoncodec.errors import PmdlError
 
 

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from poissoncodec import models
+from poissoncodec.base.geometry import Box, Field, shape_of
+from poissoncodec.base.limits import DEFAULT_LIMITS, Limits
+from poissoncodec.base.progress import Meter, Progress
+from poissoncodec.base.threads import spread
 from poissoncodec.container import metadata
-from poissoncodec.container.geometry import Box, shape_of
 from poissoncodec.container.layout import Layout
-from poissoncodec.container.limits import DEFAULT_LIMITS, Limits
 from poissoncodec.container.source import Origin, Source
+from poissoncodec.entropy.books import Books
 from poissoncodec.errors import CorruptError, within_memory
-from poissoncodec.models.contract import Books, Field
-from poissoncodec.progress import Meter, Progress
-from poissoncodec.threads import spread
 from poissoncodec.values import cells, general
 from poissoncodec.values.mask import Mask
 

@@ -3,13 +3,12 @@
 import functools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from poissoncodec.container.limits import Limits
+from poissoncodec.base.limits import Limits
 from poissoncodec.errors import LimitError, PmdlError
-from poissoncodec.models.contract import Field
 
 Shape = tuple[int, ...]
 Box = tuple[slice, ...]
@@ -24,6 +23,21 @@ FIRST_BLOCKS = 256
 FIRST_LEVELS = 4
 # The mask's code holds positions within a tile in 32 bits.
 MAX_TILE_CELLS = (1 << 32) - 1
+
+
+class Field(NamedTuple):
+    """What encoder and decoder both know of a tile.
+
+    `order` names the axis that each level halves, from coarse to fine. After `depth` levels a block
+    is `2 ** order[depth:].count(axis)` cells long on each axis, clipped at `shape`.
+
+    `unit` is for the trunk, whose cells are tiles: it has the tile's shape, while `shape` is the whole
+    array's. The values coded then have the shape `ceil(shape / unit)`.
+    """
+
+    shape: tuple[int, ...]
+    order: tuple[int, ...]
+    unit: tuple[int, ...] | None = None
 
 
 def solid(shape: Shape) -> Shape:

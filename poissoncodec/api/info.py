@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from poissoncodec import models
-from poissoncodec.archive import Archive, opened, split_checksum
-from poissoncodec.container.framing import CRC_BYTES
+from poissoncodec.base.limits import Limits
+from poissoncodec.base.varint import CRC_BYTES
 from poissoncodec.container.header import VERSION
 from poissoncodec.container.layout import Span
-from poissoncodec.container.limits import Limits
 from poissoncodec.container.source import Origin
+from poissoncodec.tiles.archive import Archive, opened, split_checksum
 from poissoncodec.values.cells import CHECKSUM_BYTES
 
 # A model tells how far a piece reaches from no more than this much of it.

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from poissoncodec.container.geometry import Box, Shape
-from poissoncodec.models.contract import Regions
+from poissoncodec.base.geometry import Box, Shape
+from poissoncodec.models.protocol import Regions
 
 
 def pooled(sums: np.ndarray, block: Shape, larger: Shape) -> np.ndarray:

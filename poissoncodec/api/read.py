@@ -7,14 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from poissoncodec import indexing, salvaging
-from poissoncodec.archive import Archive, opened
-from poissoncodec.container.geometry import Box, shape_of
-from poissoncodec.container.limits import Limits
+from poissoncodec.base.geometry import Box, shape_of
+from poissoncodec.base.limits import Limits
+from poissoncodec.base.progress import Progress
+from poissoncodec.base.threads import spread
 from poissoncodec.container.source import Origin, Source
 from poissoncodec.errors import PmdlError
-from poissoncodec.progress import Progress
-from poissoncodec.threads import spread
+from poissoncodec.tiles import indexing
+from poissoncodec.tiles import salvage as salvaging
+from poissoncodec.tiles.archive import Archive, opened
 
 # Tiles kept after a read that used only part of them, so that stepping through frames decodes each once.
 CACHED_TILES = 4

@@ -6,14 +6,15 @@ from typing import cast
 
 import numpy as np
 
-from poissoncodec import blocks, models
-from poissoncodec.archive import Archive, Tile
-from poissoncodec.container.geometry import Shape, shape_of
-from poissoncodec.container.limits import Limits
+from poissoncodec import models
+from poissoncodec.base.geometry import Shape, shape_of
+from poissoncodec.base.limits import Limits
 from poissoncodec.container.source import Origin, Source
 from poissoncodec.errors import CorruptError, PmdlError, within_memory
-from poissoncodec.models.contract import Glimpse, Regions
-from poissoncodec.prefix import Prefix
+from poissoncodec.models.protocol import Glimpse, Regions
+from poissoncodec.tiles import blocks
+from poissoncodec.tiles.archive import Archive, Tile
+from poissoncodec.tiles.prefix import Prefix
 from poissoncodec.values import dtypes
 from poissoncodec.values.mask import Mask
 

@@ -10,11 +10,11 @@ import click
 import numpy as np
 
 import poissoncodec as pc
-from poissoncodec import indexing
+from poissoncodec.base.geometry import shape_of
+from poissoncodec.base.progress import Progress
 from poissoncodec.cli import console, files, options
-from poissoncodec.container.geometry import shape_of
 from poissoncodec.formats import raw
-from poissoncodec.progress import Progress
+from poissoncodec.tiles import indexing
 
 # A region is read in blocks of whole tiles of about this many cells: work for all threads, in little memory.
 BLOCK_CELLS = 1 << 24

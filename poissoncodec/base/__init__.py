@@ -1,0 +1,1 @@
+"""What every layer needs: geometry, limits, varints, compilation, threads and safe output."""

@@ -1,0 +1,1 @@
+"""An open file, tile by tile: prefixes, salvage and indexing."""
