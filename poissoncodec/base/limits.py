@@ -26,6 +26,12 @@ class Limits:
     decoded_bytes: int = 1 << 34
     # A preview stops at this many blocks unless a level is asked for: 256 MiB of sums.
     preview_blocks: int = 1 << 25
+    # The files, folders and links of a pack, all of which are listed in memory.
+    members: int = 1 << 21
+    # A pack's manifest as JSON text. A member takes about 250 bytes.
+    manifest_bytes: int = 1 << 29
+    # The files of a pack together: 16 TiB.
+    unpacked_bytes: int = 1 << 44
 
     def require(self, name: str, amount: int) -> None:
         """Refuse an amount above the limit called `name`."""

@@ -7,21 +7,29 @@ from typing import Any
 import click
 
 import poissoncodec as pc
-from poissoncodec.cli import console, files, options
+from poissoncodec.cli import console, files, options, packs
 from poissoncodec.formats.kinds import shown
 
 # Enough for a FITS header. A stack of frames may hold thousands of headers, which --json gives in full.
 METADATA_LINES = 200
 
 
-@click.command(short_help="Describe a file without decoding it.")
+@click.command(short_help="Describe a file, or list a pack.")
 @click.argument("source", type=options.FILE, metavar="INPUT")
+@options.select
 @options.as_json
 @options.limits
-def info(source: str, as_json: bool, limits: pc.Limits) -> None:
-    """Describe a .pmdl file without decoding it: the array, its metadata, and the bytes each level needs."""
+def info(source: str, select: str | None, as_json: bool, limits: pc.Limits) -> None:
+    """Describe a .pmdl file without decoding it: the array, its metadata, and the bytes each level needs.
+
+    Of a .pmdz pack it lists the members and the arrays, or describes the array that --select names.
+    """
     with files.seekable(source) as path:
-        about = pc.info(path, limits=limits)
+        if select is None and packs.is_pack(path):
+            packs.info(path, as_json, limits)
+            return
+        with packs.coded(path, select, limits) as coded:
+            about = pc.info(coded, limits=limits)
     click.echo(json.dumps(about.as_dict(), indent=2) if as_json else "\n".join(map(shown, _lines(about))))
 
 

@@ -2,13 +2,13 @@
 
 import contextlib
 import math
-from pathlib import Path
 
 import click
 import numpy as np
 
 import poissoncodec as pc
-from poissoncodec.cli import console, files, options, scenes
+from poissoncodec.cli import console, files, options, packs, scenes
+from poissoncodec.container.source import Origin
 
 SHEET_STAGES = 6
 # A contact sheet's last prefix is about this many times its first, at most. Less shows next to nothing.
@@ -33,6 +33,7 @@ SHEET_GROWTH = 1000
 @click.option(
     "--sums", is_flag=True, help="Write the exact block sums, in place of the full-shape intensity."
 )
+@options.select
 @options.axes
 @options.limits
 @options.force
@@ -44,6 +45,7 @@ def preview(
     level: int | None,
     sheet: bool,
     sums: bool,
+    select: str | None,
     axes: tuple[int, ...] | None,
     limits: pc.Limits,
     force: bool,
@@ -51,7 +53,7 @@ def preview(
     """Show the whole field from the start of a .pmdl file, which may be cut anywhere.
 
     OUTPUT is a picture (.png, .pdf, .svg) or an array (.npy, .fits, .h5, .tif, .zarr). A pipe gets .png, or
-    .npy with --sums.
+    .npy with --sums. INPUT may be a .pmdz pack, with --select if it has several arrays.
     """
     files.check_output(output, [source], force)
     files.check_suffix(output, *files.PICTURES)
@@ -59,7 +61,7 @@ def preview(
     if sums if picture else sheet or axes:
         raise click.UsageError("--sums needs an array as its output; --sheet and --axes need a picture")
 
-    with files.seekable(source, max_bytes) as path:
+    with files.seekable(source, max_bytes) as given, packs.coded(given, select, limits) as path:
         view = pc.preview(path, level=level, max_bytes=max_bytes, limits=limits)
         if picture:
             from poissoncodec.cli import pictures
@@ -102,7 +104,7 @@ def _scene(view: pc.Preview) -> scenes.Scene:
     return scene._replace(marked=codes > 0, saturated=saturated)
 
 
-def _stages(path: Path, last: pc.Preview, limits: pc.Limits) -> list[pc.Preview]:
+def _stages(path: Origin, last: pc.Preview, limits: pc.Limits) -> list[pc.Preview]:
     """Previews from ever longer prefixes, up to `last`."""
     found, size = {last.level: last}, last.bytes_used
     with contextlib.suppress(pc.TruncatedError):

@@ -1,0 +1,1 @@
+"""Whole files and folders, byte for byte: files to spans and back."""
