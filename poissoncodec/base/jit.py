@@ -4,17 +4,13 @@ Compiled code allocates nothing: callers pass every array in. That frees it of n
 counting, which is slow to compile and to run.
 """
 
-import functools
-import inspect
-import logging
-import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+
+from poissoncodec.base.cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 Record = Any  # An element of a `records` array. Compiled code passes it as one pointer.
@@ -62,33 +58,7 @@ def aligned(count: int, dtype: np.dtype | type) -> np.ndarray:
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
-    # numba names the cache after the function and watches the function's own file only.
-    function.__qualname__ += f"_{_fingerprint(Path(inspect.getfile(function)).parent):08x}"
-    try:
-        return cast(F, _njit(function, nogil=True, cache=True, **_OPTIONS))
-    except RuntimeError:  # No cache folder is writable, so each process compiles for itself.
-        return cast(F, _njit(function, nogil=True, **_OPTIONS))
-
-
-@functools.cache
-def _fingerprint(folder: Path) -> int:
-    """A checksum of all that a kernel in `folder` may call, and of how it is compiled."""
-    sources = sorted({*folder.glob("*.py"), *Path(__file__).parents[1].joinpath("entropy").glob("*.py")})
-    return zlib.crc32(b"".join(map(Path.read_bytes, sources)), bool(vars(numba.config)["BOUNDSCHECK"]))
-
-
-class _Notice(event.Listener):
-    """Logs, once, why the first run is slow."""
-
-    said = False
-
-    def on_start(self, started: event.Event) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("poissoncodec"):
-            self.said = True
-            logging.getLogger("poissoncodec").info("compiling for this machine; later runs skip this")
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _Notice())
+    compiled = _njit(function, nogil=True, **_OPTIONS)
+    if compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
+        KernelCache.attach(compiled)
+    return cast(F, compiled)
