@@ -9,7 +9,7 @@ import numpy as np
 
 from poissoncodec.api.encode import EFFORTS, encode
 from poissoncodec.api.read import decode
-from poissoncodec.base.limits import Limits
+from poissoncodec.base.limits import DEFAULT_LIMITS, Limits
 from poissoncodec.errors import CorruptError, PmdlError
 from poissoncodec.values import dtypes
 
@@ -87,7 +87,7 @@ class Form(NamedTuple):
     def decode(self, data: bytes) -> np.ndarray:
         """A chunk's bytes, as a flat array of uint8. HDF5 would read past the end of too few."""
         size = math.prod(self.shape) * self.dtype.itemsize
-        cells = decode(data, threads=1, limits=Limits(decoded_bytes=size))
+        cells = decode(data, threads=1, limits=Limits(decoded_bytes=min(size, DEFAULT_LIMITS.decoded_bytes)))
         if cells.shape != self.shape or cells.dtype not in (self.dtype, dtypes.unsigned(self.dtype)):
             raise CorruptError(f"a chunk holds {cells.dtype} {cells.shape}, not {self.dtype} {self.shape}")
         chunk = cells.reshape(-1).view(np.uint8)

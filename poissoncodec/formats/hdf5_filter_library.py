@@ -18,6 +18,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "H5Aget_create_plist": (hid_t, hid_t),
     "H5Aread": (c_int, hid_t, hid_t, c_void_p),
     "H5Awrite": (c_int, hid_t, hid_t, c_void_p),
+    "H5Dget_chunk_storage_size": (c_int, hid_t, c_void_p, c_void_p),
     "H5Dread": (c_int, hid_t, hid_t, hid_t, hid_t, hid_t, c_void_p),
     "H5Dvlen_reclaim": (c_int, hid_t, hid_t, hid_t, c_void_p),
     "H5Dwrite": (c_int, hid_t, hid_t, hid_t, hid_t, hid_t, c_void_p),
