@@ -10,7 +10,6 @@ import numpy as np
 
 from poissoncodec import models
 from poissoncodec.base.limits import Limits
-from poissoncodec.base.varint import CRC_BYTES
 from poissoncodec.container.header import VERSION
 from poissoncodec.container.layout import Span
 from poissoncodec.container.source import Origin
@@ -54,7 +53,7 @@ class Info:
 
 
 def info(source: Origin, *, limits: Limits | None = None) -> Info:
-    """Describe a whole file from its header, indexes and metadata."""
+    """Describe a whole file without decoding it. Every byte that it is told from is checked."""
     with opened(source, limits) as archive:
         return describe(archive)
 
@@ -87,15 +86,16 @@ def _milestones(archive: Archive) -> Iterator[tuple[int, int]]:
     """Levels that previews reach, each with a length of prefix that reaches it, in rising order."""
     layout, geometry = archive.layout, archive.geometry
 
-    def start(span: Span) -> bytes:
-        return layout.source.read(span[0], min(span[1] - CRC_BYTES, CHECKSUM_BYTES + REACH_BYTES))
+    def start(span: Span, what: str) -> bytes:
+        # One CRC covers the whole piece, so all of it is read for the sake of its first bytes.
+        return layout.piece(span, what)[: CHECKSUM_BYTES + REACH_BYTES]
 
     if not archive.header.total:
         yield len(geometry.order), layout.header_end
         return
     starts = []
     for span in layout.spans("trunk", 0):
-        starts.append(start(span))
+        starts.append(start(span, "the trunk"))
         yield models.load("pyramid").reach(starts, geometry.trunk), sum(span)
     # A level has arrived when the last tile to get there has it.
     arrivals = []
@@ -103,7 +103,7 @@ def _milestones(archive: Archive) -> Iterator[tuple[int, int]]:
     for number in range(geometry.tiles):
         field, starts = geometry.field(geometry.box(number)), []
         for span in layout.spans("counts", number):
-            starts.append(start(span))
+            starts.append(start(span, f"a piece of {archive.name(number)}"))
             arrivals.append((sum(span), number, model.reach(split_checksum(starts)[1], field)))
     depths = {number: -1 for _, number, _ in arrivals}
     tally = Counter(depths.values())

@@ -150,7 +150,10 @@ def _stored(archive: Archive, threads: int | None) -> Parse:
 
     def work(number: int) -> _Part:
         try:
-            return _tile_part(tiles[number] if tiles else archive.tile(number), header.model, header.divisor)
+            tile = tiles[number] if tiles else archive.tile(number)
+            if not tiles or (tile.pieces and recursive.stage(tile.pieces[-1]) == recursive.PAYLOAD):
+                archive.decode(tile)  # Only the checksum of the values shows that the pieces are right.
+            return _tile_part(tile, header.model, header.divisor)
         except CorruptError as error:
             raise CorruptError(f"{archive.name(number)} is damaged: {error}") from None
 
@@ -202,8 +205,9 @@ def _searched(
     else:
         weights = _exposure(exposure, given.shape, counts, live)
         cells = cells_of(counts.shape, counts, None, weights / (weights.max() or 1.0))
-    regions = search(cells, counts.shape, int(counts.sum(dtype=np.int64)), prior).regions
-    regions = regions._replace(count=regions.count * values.divisor)
+    found = search(cells, counts.shape, int(counts.sum(dtype=np.int64)), prior)
+    found.warn_if_cut_short()
+    regions = found.regions._replace(count=found.regions.count * values.divisor)
     named = dtypes.named(dict(sorted(mask.cells().items())) if mask else {}, given.dtype)
     part = _Part(box, regions, _rates(regions, regions.count, weights), mask)
     return Parse("recursive", given.shape, named, [part], limits)

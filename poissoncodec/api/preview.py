@@ -108,6 +108,11 @@ class Preview:
         return self._archive.mask(masks.get(number), shape_of(self._geometry.box(number))) if masks else None
 
     def _glimpse(self, number: int, depth: int) -> tuple[Tile, Glimpse]:
+        if depth >= len(self._geometry.inner) and self._prefix.has_whole(number):
+            tile, values = self._prefix.decoded(number)
+            counts = values if tile.live is None else np.where(tile.live, values, 0)
+            counts, divisor = counts.astype(np.int64), self._archive.header.divisor
+            return tile, Glimpse(depth, counts // divisor if divisor > 1 else counts)
         stored, masks = self._prefix.stored[number], self._prefix.masks
         # A first piece needs no mask, and the mask of a sparse tile takes longer to unfold than the piece.
         tile = self._archive.assemble(
@@ -189,6 +194,8 @@ class Preview:
         # The last level is the payload, which adds no regions.
         depth = max(min(self._prefix.goal, len(geometry.order) - 1) - geometry.top, 0)
         for number in stored:
+            if self._prefix.has_whole(number):
+                self._prefix.decoded(number)  # The regions are then as sure as the values.
             tile, seen = self._glimpse(number, depth)
             own = cast(Regions, seen.regions)
             corner = [span.start for span in tile.box]

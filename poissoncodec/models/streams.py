@@ -10,6 +10,8 @@ from poissoncodec.models.pieces import cuts
 # The books allow 64 bits for the end of each stream. To keep that within 256 bits + 0.4% of a file, a tile
 # has four streams and one more for each 2,000 bytes. Sizes are estimates, so they are given a margin of two.
 FREE_STREAMS, BYTES_A_STREAM = 4, 4000
+# A byte in front of a piece whose splits have exact tables. No piece with a stream starts with it otherwise.
+EXACT = 0
 
 
 def piece_ends(sizes: Sequence[float], first: int, blind: int) -> list[int]:
@@ -21,10 +23,14 @@ def piece_ends(sizes: Sequence[float], first: int, blind: int) -> list[int]:
     return ends
 
 
+def is_exact(piece: bytes) -> bool:
+    return len(piece) > 1 and piece[0] == EXACT
+
+
 def first_byte(piece: bytes) -> int:
     if not piece:
         raise CorruptError("a piece is empty")
-    return piece[0]
+    return piece[is_exact(piece)]
 
 
 def coder_of(package: str) -> Callable[[str], Any]:

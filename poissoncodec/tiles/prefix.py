@@ -1,9 +1,11 @@
 """The whole, checked pieces in the start of a file, and the level that they reach."""
 
+import numpy as np
+
 from poissoncodec import models
 from poissoncodec.container.layout import Layer, Span
 from poissoncodec.errors import CorruptError, TruncatedError
-from poissoncodec.tiles.archive import Archive, split_checksum
+from poissoncodec.tiles.archive import Archive, Tile, split_checksum
 
 # A mask layer that the level asked for does not need is still read, to show the marks, up to this size.
 SPARE_MASK_BYTES = 1 << 26
@@ -39,6 +41,19 @@ class Prefix:
             return self.goal
         return min(self._trunk_level + min(self.depths.values(), default=0), self.goal)
 
+    def has_whole(self, number: int) -> bool:
+        """Whether a tile's last piece and its marks are here: all that its checksum covers."""
+        marks_known = self.masks is not None or not self.archive.header.marks
+        return marks_known and self.depths[number] == len(self.archive.geometry.inner)
+
+    def decoded(self, number: int) -> tuple[Tile, np.ndarray]:
+        """A whole tile and its stored values, checked."""
+        try:
+            tile = self.archive.assemble(number, self.stored[number], (self.masks or {}).get(number))
+            return tile, self.archive.decode(tile)
+        except CorruptError as error:
+            raise CorruptError(f"{self.archive.name(number)} is damaged: {error}") from None
+
     def _read(self) -> None:
         layers = self.archive.layout.walk()
         while self.level < self.goal or (self.archive.header.marks and self.masks is None):
@@ -46,7 +61,8 @@ class Prefix:
             if layer is None or kind == "metadata":
                 return
             if kind == "mask":
-                if self.level == self.goal and layer.end - layer.shared[0][0] > SPARE_MASK_BYTES:
+                spare = self.level == self.goal < len(self.archive.geometry.order)
+                if spare and layer.end - layer.shared[0][0] > SPARE_MASK_BYTES:
                     return
                 self.archive.layout.source.require(layer.end)
                 pieces = {span: self._take(span) for span in dict.fromkeys(layer.spans.values())}

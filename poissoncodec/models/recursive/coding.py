@@ -1,20 +1,22 @@
 """Writes and reads the cuts, generation by generation, and then the payload."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 
 from poissoncodec.base.geometry import Field
-from poissoncodec.entropy.batches import Channel, Reader, Writer
+from poissoncodec.entropy.batches import Channel, Reader
 from poissoncodec.entropy.books import Books
 from poissoncodec.entropy.shares import NOTHING, Shares, multinomial, uniform_chain
 from poissoncodec.errors import CorruptError
 from poissoncodec.models.cells import cells_of, line_up, scattered
+from poissoncodec.models.exact import reader_of, written
 from poissoncodec.models.protocol import Coded, Glimpse, Regions
 from poissoncodec.models.recursive import GENERATIONS, PAYLOAD, PRIORS, depth_of, stage
 from poissoncodec.models.recursive.blocks import Generation, Partition, select
 from poissoncodec.models.recursive.search import search
-from poissoncodec.models.streams import piece_ends
+from poissoncodec.models.streams import first_byte, piece_ends
 
 
 def encode(
@@ -25,6 +27,8 @@ def encode(
         return Coded(0, [])
     cells = cells_of(tile.shape, counts, live)
     found = search(cells, tile.shape, total, prior)
+    if not best:  # At the best effort this is one entrant of several, and nobody has asked for its parse.
+        found.warn_if_cut_short()
     generations, filled = found.generations, select(found.regions, found.regions.count > 0)
     sizes, running = line_up(cells, filled)
     estimates = [
@@ -34,18 +38,19 @@ def encode(
     ends = piece_ends(estimates, min(first, len(generations)), len(estimates) - (live is not None))
     if len(ends) > 1 and ends[0] < len(generations):  # The parse should not have to wait for the payload.
         ends[max(len(ends) - 2, 1) : -1] = [len(generations)]
-    pieces: list[bytes] = []
-    done = 0
-    for end in ends:
-        writer = Writer()
+
+    def write(done: int, end: int, writer: Channel) -> None:
         for generation in generations[done:end]:
             _classes(writer, generation.classes, generation.choice, prior)
             _counts(writer, generation, known=True)
         if end > len(generations):
             multinomial(writer, "payloads", Shares.packed(sizes, filled.count), NOTHING, running, NOTHING)
+
+    pieces: list[bytes] = []
+    for done, end in zip([0, *ends], ends, strict=False):
         reached = end if end < len(generations) else GENERATIONS + end - len(generations)
-        pieces.append(bytes([reached | (0 if pieces else PRIORS.index(prior) << 7)]) + writer.finish())
-        done = end
+        start = reached | (0 if pieces else PRIORS.index(prior) << 7)
+        pieces.append(written(start, functools.partial(write, done, end)))
     return Coded(total, pieces)
 
 
@@ -110,12 +115,12 @@ def _read_cuts(
     for number, piece in enumerate(pieces):
         if goal <= reached < PAYLOAD:
             break
-        if stage(piece) <= reached or (number and piece[0] > PAYLOAD):
+        if stage(piece) <= reached or (number and first_byte(piece) > PAYLOAD):
             raise CorruptError("the pieces are out of order")
-        reader, reached = Reader(piece[1:], books), min(stage(piece), goal)
+        reader, reached = reader_of(piece, books), min(stage(piece), goal)
         while partition.is_open and partition.generations < reached:
             generation = partition.divide(
-                _classes(reader, partition.classes, None, PRIORS[pieces[0][0] >> 7])
+                _classes(reader, partition.classes, None, PRIORS[first_byte(pieces[0]) >> 7])
             )
             _counts(reader, generation, known=False)
             partition.advance(generation)

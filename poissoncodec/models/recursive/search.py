@@ -1,5 +1,6 @@
 """The greedy search of the paper's sections 3.2 and 4.2, one generation of blocks at a time."""
 
+import logging
 import math
 from typing import NamedTuple
 
@@ -52,6 +53,15 @@ class Search(NamedTuple):
     generations: list[Generation]
     regions: Regions
     passes: float
+    gave_up: bool
+
+    def warn_if_cut_short(self) -> None:
+        if self.gave_up:
+            logging.getLogger("poissoncodec").warning(
+                "the search for regions gave up after %d passes over the array, so the parse is coarser "
+                "than the counts call for; the tree model has no such limit",
+                min(self.passes, FREE_PASSES),
+            )
 
 
 def search(cells: Cells, shape: tuple[int, ...], total: int, prior: str) -> Search:
@@ -59,7 +69,7 @@ def search(cells: Cells, shape: tuple[int, ...], total: int, prior: str) -> Sear
     areas = areas_for(size, bool(len(cells.live) or len(cells.exposure)))
     partition, peels = Partition(shape, total), np.zeros(1, np.int64)
     generations: list[Generation] = []
-    work, stop_prior = 0, prior == "stop"
+    work, spent, stop_prior = 0, False, prior == "stop"
     while partition.is_open:
         spent = work > FREE_PASSES * max(size, SMALL_ARRAY)
         rule = Rule(stop_prior, spent or len(generations) >= FREE_GENERATIONS, spent)
@@ -70,7 +80,7 @@ def search(cells: Cells, shape: tuple[int, ...], total: int, prior: str) -> Sear
         parts = len(generation.parts.count)
         generation.parts.count[:] = found.counts[:parts]
         peels = found.peels[:parts][partition.advance(generation)]
-    return Search(generations, partition.regions(), work / size)
+    return Search(generations, partition.regions(), work / size, spent or len(partition.classes) > 0)
 
 
 @inline

@@ -58,15 +58,15 @@ def levels_of(tile: Field) -> list[Level]:
 
 def block_sums(cells: np.ndarray, levels: list[Level]) -> list[np.ndarray]:
     """The sums of each level's blocks, flat."""
-    sums = [cells]
+    sums, dtype = [cells], np.int32 if int(cells.max()) * cells.size < 1 << 31 else np.int64
     for level in levels[-2::-1]:
         for axis, count in enumerate(level.grid):
             if count < cells.shape[axis]:
                 before = (slice(None),) * axis
                 even, odd = cells[*before, ::2], cells[*before, 1::2]
-                cells = np.empty(even.shape, np.int64)
+                cells = np.empty(even.shape, dtype)
                 pairs = odd.shape[axis]
-                np.add(even[*before, :pairs], odd, out=cells[*before, :pairs], dtype=np.int64)
+                np.add(even[*before, :pairs], odd, out=cells[*before, :pairs], dtype=dtype)
                 cells[*before, pairs:] = even[*before, pairs:]
         sums.append(cells)
     return [each.reshape(-1) for each in sums[::-1]]
