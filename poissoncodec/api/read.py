@@ -11,9 +11,10 @@ from poissoncodec.base.geometry import Box, shape_of
 from poissoncodec.base.limits import Limits
 from poissoncodec.base.progress import Progress
 from poissoncodec.base.threads import spread
+from poissoncodec.container import origins
 from poissoncodec.container.source import Origin, Source
 from poissoncodec.errors import PmdlError
-from poissoncodec.tiles import indexing
+from poissoncodec.tiles import indexing, sums
 from poissoncodec.tiles import salvage as salvaging
 from poissoncodec.tiles.archive import Archive, opened
 
@@ -54,6 +55,7 @@ class Reader:
     def __init__(self, source: Origin, threads: int | None, limits: Limits | None, salvage: bool) -> None:
         self.filename = source if isinstance(source, str | os.PathLike) else None
         self._source, self._threads, self._salvage = Source(source), threads, salvage
+        self._origin = origins.anchored(source)
         # What is wrong outside the tiles. Only a reader opened for salvage gets this far with any.
         self.damage: list[str] = []
         try:
@@ -68,7 +70,8 @@ class Reader:
         self._cached = functools.lru_cache(CACHED_TILES)(self._archive.values)
         self.shape, self.dtype = self._archive.header.shape, self._archive.header.dtype
         self.ndim, self.size = len(self.shape), self._archive.geometry.cells
-        self.tile = self._archive.geometry.tile[: self.ndim]
+        self.tile = self.chunks = self._archive.geometry.tile[: self.ndim]
+        self.file_bytes = self._source.reach()
 
     @functools.cached_property
     def metadata(self) -> dict[str, Any]:
@@ -106,6 +109,15 @@ class Reader:
             raise PmdlError("a compressed array cannot be viewed without decoding a copy")
         return np.asarray(self[...], dtype)
 
+    def sum(self, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+        """The exact sums of the counts along some axes, without the marks, in bounded memory.
+
+        Only the levels that tell the other axes' cells apart are decoded.
+        """
+        axes = sums.named_axes(axis, self.ndim)
+        result = sums.along(self._archive, axes, self._threads)
+        return result.sum(axes, dtype, out, keepdims)  # Each of these axes now has one cell.
+
     def tiles(self, progress: Progress | None = None) -> Iterator[tuple[Box, np.ndarray]]:
         """Each tile's slices and values, in bounded memory. Every byte of the file is checked."""
         if not self._salvage:
@@ -126,6 +138,11 @@ class Reader:
         self._cached.cache_clear()
         self._source.close()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy opens the file for itself."""
+        options = self._threads, self._archive.limits, self._salvage
+        return _reopened, (origins.portable(self._origin), origins.stamp(self._source), *options)
+
     def __enter__(self) -> Self:
         return self
 
@@ -136,10 +153,18 @@ class Reader:
         return f"<poissoncodec.Reader shape={self.shape} dtype={self.dtype} tile={self.tile}>"
 
 
+def _reopened(origin: Origin, stamp: int, *options: Any) -> Reader:
+    reader = Reader(origin, *options)
+    if origins.stamp(reader._source) != stamp:
+        reader.close()
+        raise PmdlError("the file has changed since its reader was opened")
+    return reader
+
+
 def open(
     source: Origin, threads: int | None = None, *, limits: Limits | None = None, salvage: bool = False
 ) -> Reader:
-    """Open a path, a binary file or bytes for slicing. With `salvage`, damage to the framing is survived."""
+    """Open a path, a URL, a binary file or bytes for slicing. `salvage` survives damage to the framing."""
     return Reader(source, threads, limits, salvage)
 
 

@@ -1,16 +1,18 @@
-"""Reads at any offset, and from any thread, out of bytes, a file or a pipe."""
+"""Reads at any offset, and from any thread, out of bytes, a file, a pipe or a URL."""
 
 import contextlib
 import io
 import os
 import tempfile
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from typing import IO, Any, Self
 
+from poissoncodec.container import remote
 from poissoncodec.errors import PmdlError, TruncatedError
 
-# A path, a binary file, or the bytes themselves.
+# A path or a URL, a binary file, or the bytes themselves.
 Origin = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 
 # Past every offset that a file can name.
@@ -26,35 +28,45 @@ class Source:
         # Copies, as (offset, bytes), that are read in place of what the origin has there.
         self.patches: Sequence[tuple[int, bytes]] = ()
         self._cap = ENDLESS if max_bytes is None else max_bytes
-        self._opened: list[IO[bytes]] = []
-        self._pipe: IO[bytes] | None = None
+        self._closers: list[Callable[[], object]] = []
+        self._pipe: IO[bytes] | remote.Remote | None = None
+        self.is_remote = False  # whether each read may be a request to a server
         self._lock = threading.Lock()
         self._fetch: Callable[[int, int], bytes]
         self._bytes = origin if isinstance(origin, bytes) else None
-        if self._bytes is None and isinstance(origin, str | os.PathLike):
-            self._attach(self._own(open(origin, "rb")), own=True)  # noqa: SIM115
+        if isinstance(origin, str) and remote.is_url(origin):
+            self._attach(self._own(remote.open_url(origin)), local=False)
+        elif self._bytes is None and isinstance(origin, str | os.PathLike):
+            self._attach(self._own(open(origin, "rb")), local=True)  # noqa: SIM115
         elif hasattr(origin, "read"):
-            self._attach(origin, own=False)
+            self._attach(origin, local=False)
         else:
             data = _buffer(origin)
             self._size = len(data)
             self._fetch = lambda offset, size: bytes(data[offset : offset + size])
 
-    def _own(self, file: IO[bytes]) -> IO[bytes]:
-        self._opened.append(file)
+    def _own(self, file: Any) -> Any:
+        """Close a file along with this source. Nobody closes the copy of a reader that a worker gets."""
+        self._closers.append(closer := weakref.finalize(self, file.close))
+        closer.atexit = False  # A program may still be reading in its own exit handlers.
         return file
 
-    def _attach(self, file: Any, own: bool) -> None:
+    def _attach(self, file: Any, local: bool) -> None:
         if isinstance(file, io.TextIOBase):
             raise PmdlError("the file is open as text; open it with mode 'rb'")
         self._file, self._fetch = file, self._seek_and_read
+        if remote.is_remote(file):
+            file = self._own(remote.Remote(file, self._cap))
+            if file.has_ranges:
+                self._size, self._fetch, self.is_remote = self._file.size, file.fetch, True
+                return
         if not (hasattr(file, "seekable") and file.seekable()):
             self._pipe, self._size = file, 0
             self._file = self._own(tempfile.SpooledTemporaryFile(PIPE_BYTES))  # noqa: SIM115
             return
         file.seek(0, os.SEEK_END)
         self._size = file.tell()
-        if own and os.name == "posix":  # Forked children share a file's position, which pread ignores.
+        if local and os.name == "posix":  # Forked children share a file's position, which pread ignores.
             self._fetch = lambda offset, size: os.pread(file.fileno(), size, offset)
 
     def _seek_and_read(self, offset: int, size: int) -> bytes:
@@ -99,8 +111,8 @@ class Source:
         return self.peek(offset, size)
 
     def close(self) -> None:
-        for file in self._opened:
-            file.close()
+        for close in reversed(self._closers):
+            close()
 
     def __enter__(self) -> Self:
         return self
@@ -114,4 +126,4 @@ def _buffer(origin: Any) -> bytes | memoryview:
         return origin
     with contextlib.suppress(TypeError, ValueError):
         return memoryview(origin).cast("B")
-    raise PmdlError(f"expected bytes, a path or a binary file, not {type(origin).__name__}")
+    raise PmdlError(f"expected bytes, a path, a URL or a binary file, not {type(origin).__name__}")
