@@ -13,6 +13,7 @@ FIELDS = {
     "series": synthetic.series(500).counts,
     "image": synthetic.detector((96, 80)).counts,
     "cube": synthetic.cube((12, 12, 64), 0.5).counts,
+    "scan": synthetic.flat((5, 6, 8, 8)).counts,
     "zeros": np.zeros((5, 7), np.uint8),
     "marks": np.full((5, 7), np.nan),
 }
@@ -34,7 +35,7 @@ def pixels(picture, shade):
     return np.isclose(picture, colors.to_rgb(pictures.SHADES[shade]), atol=0.003).all(axis=-1).sum()
 
 
-@pytest.mark.parametrize("line", ["preview", "preview --sheet", "parse"])
+@pytest.mark.parametrize("line", ["preview", "preview --sheet", "parse", "denoise"])
 @pytest.mark.parametrize("field", FIELDS)
 def test_every_kind_of_field_draws(field, line):
     command, *options = line.split()
@@ -82,7 +83,48 @@ def test_a_panel_sums_the_other_axes_with_clipped_blocks_weighed_by_their_cells(
         ((50, 50, 2048), [(0, 1), (2,)]),
         ((100, 256, 256), [(1, 2), (0,)]),
         ((4, 11, 11, 2000), [(1, 2), (3,)]),
+        ((64, 64, 64, 2048), [(1, 2), (3,)]),
+        ((128, 128, 128, 128), [(0, 1), (2, 3)]),
+        ((10, 200, 1, 128, 144), [(0, 1), (3, 4)]),
     ],
 )
 def test_default_axes(shape, panels):
     assert scenes.choose_axes(shape, None) == panels
+
+
+def figure_of(monkeypatch, *line):
+    drawn = []
+    monkeypatch.setattr(pictures, "save", lambda figure, *_: drawn.append(figure))
+    assert cli.run([line[0], line[1], "a.png", *line[2:]]) == 0
+    return drawn[0]
+
+
+def images_of(figure):
+    return [plot.images[0] for plot in figure.axes if plot.images]
+
+
+@pytest.mark.parametrize("command", ["denoise"])
+@pytest.mark.parametrize("name", ["a.fits", "a.pmdl", "a.npy"])
+def test_row_0_of_a_fits_image_is_at_the_bottom(monkeypatch, command, name):
+    pytest.importorskip("astropy.io.fits").writeto("a.fits", FIELDS["image"])
+    np.save("a.npy", FIELDS["image"])
+    assert cli.run(["encode", "a.fits", "a.pmdl"]) == 0
+    shown = images_of(figure_of(monkeypatch, command, name))
+    assert {bool(each.axes.yaxis_inverted()) for each in shown} == {name == "a.npy"}
+
+
+@pytest.mark.parametrize("command", ["denoise"])
+@pytest.mark.parametrize("shape", [(40, 40), (400,)])
+def test_counts_and_rates_have_separate_scales(monkeypatch, command, shape):
+    np.save("a.npy", synthetic.flat(shape, 20).counts)
+    np.save("e.npy", np.full(shape, 1e4))
+    figure = figure_of(monkeypatch, command, "a.npy", "--exposure", "e.npy")
+    counts, rates = [each.norm.vmax for each in images_of(figure)] or [p.get_ylim()[1] for p in figure.axes]
+    assert 20 < counts < 50 and 19e-4 < rates < 30e-4
+
+
+def test_a_scan_shows_its_image_beside_the_mean_pattern(monkeypatch):
+    counts = FIELDS["scan"]
+    pc.save("a.pmdl", counts)
+    scan, pattern = (each.get_array() for each in images_of(figure_of(monkeypatch, "preview", "a.pmdl")))
+    assert np.allclose(scan, counts.sum((2, 3))) and np.allclose(pattern, counts.mean((0, 1)))

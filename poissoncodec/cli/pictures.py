@@ -1,4 +1,4 @@
-"""Draws scenes with matplotlib: previews, contact sheets and parses."""
+"""Draws scenes with matplotlib: previews, contact sheets and estimates."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from poissoncodec.cli import console, files, scenes
-from poissoncodec.cli.scenes import Projection, Scene
+from poissoncodec.cli.scenes import MOST_ASPECT, Projection, Scene
 from poissoncodec.errors import PmdlError
 from poissoncodec.formats.kinds import shown
 
@@ -27,8 +27,6 @@ COLOUR_MAP = colormaps["inferno"].with_extremes(bad=SHADES["marked"])
 COUNTS, ESTIMATE = "#27408b", "#d9480f"
 # More outlines than this would hide the estimate that they lie on.
 MOST_OUTLINES = 20_000
-# A longer image than this is stretched, since square cells would leave a sliver.
-MOST_ASPECT = 4
 # Values that span more than this factor go on an asinh scale: linear near zero, logarithmic above.
 MOST_LINEAR = {1: 30, 2: 4}  # for a series, and for an image
 DPI = 150
@@ -37,7 +35,7 @@ DPI = 150
 def preview(scene: Scene, panels: list[tuple[int, ...]], title: list[str]) -> Figure:
     figure = _figure(title, sum(_size(scene, axes)[0] for axes in panels) + 1, _size(scene, panels[0])[1] + 1)
     for plot, axes in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-        _row([plot], [scene], axes)
+        _row([plot], [scene], axes, mean=len(axes) == 2 and axes != panels[0])
     return _with_legend(figure)
 
 
@@ -56,29 +54,45 @@ def sheet(stages: dict[str, Scene], axes: tuple[int, ...], title: list[str]) -> 
 
 
 def parse(
-    counts: Scene, estimate: Scene, boxes: np.ndarray, panels: list[tuple[int, ...]], title: list[str]
+    counts: Scene, estimate: Scene, boxes: np.ndarray | None, panels: list[tuple[int, ...]], title: list[str]
 ) -> Figure:
     """The counts beside the estimate. `boxes` holds each region's start and stop: (regions, 2, axes)."""
-    width, height = _size(counts, panels[0])
-    beside = len(panels[0]) == 2
-    heights = [height if beside else 4.0, 3.0][: len(panels)]
-    figure = _figure(title, (1.8 if beside else 1.2) * width + 1.4, sum(heights) + 0.9)
+    width = (1.8 if len(panels[0]) == 2 else 1.2) * _size(counts, panels[0])[0] + 1.4 + estimate.exposed
+    heights = [_size(counts, axes)[1] if len(axes) == 2 else 4.0 - row for row, axes in enumerate(panels)]
+    figure = _figure(title, width, sum(heights) + 0.9)
     grid = figure.add_gridspec(len(panels), 2, height_ratios=heights)
     for row, axes in enumerate(panels):
-        if len(axes) == 2:
-            left, right = figure.add_subplot(grid[row, 0]), figure.add_subplot(grid[row, 1])
-            _row([left, right], [counts, estimate], axes)
-            left.set_title("counts")
-            right.set(title="estimate" + _outline(right, boxes[:, :, axes]), ylabel="")
+        if len(axes) == 1:
+            _overlay(figure.add_subplot(grid[row, :]), counts, estimate, boxes, axes)
             continue
-        plot = figure.add_subplot(grid[row, :])
-        _row([plot], [counts], axes, "#9db2d9")
+        left, right = figure.add_subplot(grid[row, 0]), figure.add_subplot(grid[row, 1])
+        if estimate.exposed:
+            _row([left], [counts], axes, mean=row > 0)
+            _row([right], [estimate], axes, mean=row > 0)
+        else:
+            _row([left, right], [counts, estimate], axes, mean=row > 0)
+        left.set_title("counts")
+        right.set(title="estimate" + ("" if boxes is None else _outline(right, boxes[:, :, axes])), ylabel="")
+    return _with_legend(figure)
+
+
+def _overlay(
+    plot: Axes, counts: Scene, estimate: Scene, boxes: np.ndarray | None, axes: tuple[int, ...]
+) -> None:
+    """A series of counts under its estimate, which has an axis of its own if it is in other units."""
+    _row([plot], [counts], axes, "#9db2d9")
+    if estimate.exposed:
+        plot = plot.twinx()
+        _row([plot], [estimate._replace(marked=None, saturated=None)], axes, ESTIMATE)
+        plot.yaxis.label.set_color(ESTIMATE)
+        plot.patches[0].set(label="estimate", linewidth=1.4)
+    else:
         values, (edges,) = scenes.counts(estimate, axes)
         plot.stairs(values, edges, baseline=None, color=ESTIMATE, linewidth=1.4, label="estimate")
+    if boxes is not None:
         cuts = np.unique(boxes[:, 0, axes[0]])[1:]
         plot.plot(cuts, np.full(cuts.size, 0.985), "|k", transform=plot.get_xaxis_transform(), label="edges")
-        plot.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0)
-    return _with_legend(figure)
+    plot.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0)
 
 
 def save(figure: Figure, output: str, force: bool) -> None:
@@ -102,11 +116,12 @@ def _size(scene: Scene, axes: Sequence[int]) -> tuple[float, float]:
     return 6 / math.sqrt(aspect), 6 * math.sqrt(aspect)
 
 
-def _row(plots: list[Axes], row: list[Scene], axes: tuple[int, ...], colour: str = COUNTS) -> None:
+def _row(
+    plots: list[Axes], row: list[Scene], axes: tuple[int, ...], colour: str = COUNTS, mean: bool = False
+) -> None:
     """Draw scenes of one shape on a common scale, whose stretch suits the last of them."""
-    views, shape = [scenes.counts(scene, axes) for scene in row], row[0].shape
-    others = [str(axis) for axis, length in enumerate(shape) if axis not in axes and length > 1]
-    unit = f"counts, summed over axis {' and '.join(others)}" if others else "counts a cell"
+    views, shape = [scenes.counts(scene, axes, mean) for scene in row], row[0].shape
+    unit = _unit(row[-1], axes, mean)
     step = tuple(int(edges[1]) for edges in views[-1].edges)
     if len(row) < 3 and any(length > row[-1].block[axis] for length, axis in zip(step, axes, strict=True)):
         unit += f" (means of {console.dimensions(step)})"
@@ -123,7 +138,7 @@ def _row(plots: list[Axes], row: list[Scene], axes: tuple[int, ...], colour: str
             plot.set(xlim=(0, shape[axes[0]]), ylim=(0, high * (1.5 if stretched else 1.08)), ylabel=unit)
         else:
             norm = colors.AsinhNorm(knee, low, high) if stretched else colors.Normalize(low, high)
-            image = _image(plot, view, cmap=COLOUR_MAP, norm=norm)
+            image = _image(plot, view, scene.upward, cmap=COLOUR_MAP, norm=norm)
             plot.set_ylabel(f"axis {axes[0]}")
         _marks(plot, scene, axes)
     if len(axes) == 2:
@@ -141,6 +156,12 @@ def _row(plots: list[Axes], row: list[Scene], axes: tuple[int, ...], colour: str
         ).minorticks_off()
 
 
+def _unit(scene: Scene, axes: tuple[int, ...], mean: bool) -> str:
+    others = [str(axis) for axis, length in enumerate(scene.shape) if axis not in axes and length > 1]
+    unit = "counts per unit exposure" if scene.exposed else "counts" if others else "counts a cell"
+    return f"{unit}, {'mean' if mean else 'summed'} over axis {' and '.join(others)}" if others else unit
+
+
 def _range(values: np.ndarray, percentile: float) -> tuple[float, float, float]:
     """The bottom of a scale, its typical value and its top, which a few hot cells do not set."""
     positive = values[values > 0]
@@ -150,13 +171,13 @@ def _range(values: np.ndarray, percentile: float) -> tuple[float, float, float]:
     return low if low < high else 0.0, float(np.percentile(positive, 25)), high
 
 
-def _image(plot: Axes, view: Projection, **style: Any) -> AxesImage:
+def _image(plot: Axes, view: Projection, upward: bool, **style: Any) -> AxesImage:
     rows, columns = view.edges
     # The last step may be clipped: draw it whole, and cut it off with the limits.
     bottom, right = (edges[1] * (len(edges) - 1) for edges in view.edges)
     style["aspect"] = "equal" if 1 / MOST_ASPECT <= rows[-1] / columns[-1] <= MOST_ASPECT else "auto"
     image = plot.imshow(view.values, extent=(0, right, bottom, 0), **style)
-    plot.set(xlim=(0, columns[-1]), ylim=(rows[-1], 0))
+    plot.set(xlim=(0, columns[-1]), ylim=(0, rows[-1]) if upward else (rows[-1], 0))
     return image
 
 
@@ -175,7 +196,14 @@ def _marks(plot: Axes, scene: Scene, axes: tuple[int, ...]) -> None:
             continue
         if len(axes) == 2:
             layer = Projection(np.where(shaded, 1.0, np.nan), edges)
-            _image(plot, layer, cmap=colors.ListedColormap([colour]), interpolation="nearest").set_gid(label)
+            _image(
+                plot,
+                layer,
+                scene.upward,
+                cmap=colors.ListedColormap([colour]),
+                interpolation="nearest",
+                gid=label,
+            )
         else:
             band: dict[str, Any] = {
                 "transform": plot.get_xaxis_transform(),

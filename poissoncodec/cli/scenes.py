@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,12 +16,15 @@ IMAGE_STEPS, SERIES_STEPS = 1024, 4096
 BOLD_STEPS = 384
 # The most cells that a picture expands to a full-shape array in memory: 2 GB of float64.
 MOST_CELLS = 1 << 28
+# A longer image than this is stretched, since square cells would leave a sliver.
+MOST_ASPECT = 4
 
 
 class Scene(NamedTuple):
     """Counts a cell on a grid of blocks, NaN where a block has no live cell.
 
     `marked` and `saturated` are bool arrays of the full `shape`, or None when there are none to show.
+    `exposed` says that the rates are per unit of exposure, and `upward` that an image's row 0 is its bottom.
     """
 
     rates: np.ndarray
@@ -29,6 +32,8 @@ class Scene(NamedTuple):
     shape: tuple[int, ...]
     marked: np.ndarray | None = None
     saturated: np.ndarray | None = None
+    exposed: bool = False
+    upward: bool = False
 
 
 class Projection(NamedTuple):
@@ -41,6 +46,24 @@ class Projection(NamedTuple):
 def is_saturated(marks: np.ndarray) -> np.ndarray:
     """Which marks are the top of their dtype's range."""
     return marks == (np.iinfo(marks.dtype).max if marks.dtype.kind in "iu" else np.inf)
+
+
+def is_upward(metadata: dict[str, Any]) -> bool:
+    """Whether the counts, or the first of a series of frames, came from FITS, which counts rows upward."""
+    frames = metadata.get("frames")
+    first = frames[0] if isinstance(frames, list) and frames else None
+    return "fits" in metadata or (isinstance(first, dict) and "fits" in first)
+
+
+def of_estimate(
+    counts: np.ndarray, intensity: np.ndarray, exposed: bool, upward: bool
+) -> tuple[Scene, Scene]:
+    """The counts, and an estimate that is NaN at their marks."""
+    marked = np.isnan(intensity)
+    raw = Scene(np.where(marked, np.nan, counts), (1,) * counts.ndim, counts.shape, upward=upward)
+    if marked.any():
+        raw = raw._replace(marked=marked, saturated=marked & is_saturated(counts))
+    return raw, raw._replace(rates=intensity, exposed=exposed)
 
 
 def of_regions(regions: np.ndarray, shape: tuple[int, ...]) -> Scene:
@@ -57,18 +80,25 @@ def of_regions(regions: np.ndarray, shape: tuple[int, ...]) -> Scene:
 
 
 def choose_axes(shape: tuple[int, ...], given: tuple[int, ...] | None) -> list[tuple[int, ...]]:
-    """The axes of each panel: a series, an image, or an image and a spectrum."""
+    """The axes of each panel: a series, an image, an image and a spectrum, or a scan and its pattern."""
     if not shape or not math.prod(shape):
         raise PmdlError(f"an array of shape {shape} has nothing to draw")
     long = [axis for axis, length in enumerate(shape) if length > 1] or [0]
-    if given is None:
-        # Of neighbouring axes, the two of most alike lengths are most likely the image's.
-        pairs = reversed(list(itertools.pairwise(long)))
-        given = min(pairs, key=lambda p: abs(math.log(shape[p[0]] / shape[p[1]])), default=(long[0],))
-    if len(given) > 3 or len(set(given)) < len(given) or not set(given) <= set(range(len(shape))):
-        raise PmdlError(f"--axes takes up to three different axes, from 0 to {len(shape) - 1}")
+    given = given or _likely_axes(shape, long)
+    if len(given) > 4 or len(set(given)) < len(given) or not set(given) <= set(range(len(shape))):
+        raise PmdlError(f"--axes takes up to four different axes, from 0 to {len(shape) - 1}")
     rest = given[2:] or sorted(set(long) - set(given), key=lambda axis: -shape[axis])[:1]
     return [given[:2], tuple(rest)] if rest and len(given) > 1 else [given]
+
+
+def _likely_axes(shape: tuple[int, ...], long: list[int]) -> tuple[int, ...]:
+    """Of neighbouring axes, the two of most alike lengths are most likely an image's."""
+    aspects = {(a, b): max(shape[a], shape[b]) / min(shape[a], shape[b]) for a, b in itertools.pairwise(long)}
+    if len(long) == 4:
+        scan, between, pattern = aspects.values()
+        if pattern <= MOST_ASPECT and min(scan, pattern) <= between:
+            return tuple(long)
+    return min(reversed(aspects), key=aspects.__getitem__, default=(long[0],))
 
 
 def project(scene: Scene, axes: Sequence[int], steps: int) -> Projection:
@@ -91,15 +121,16 @@ def project(scene: Scene, axes: Sequence[int], steps: int) -> Projection:
     return Projection(kept.reshape(kept.shape[: len(axes)]), [edges[axis] for axis in axes])
 
 
-def counts(scene: Scene, axes: Sequence[int]) -> Projection:
-    """Counts a cell of the panel, summed over the other axes. Marks count as the mean of the rest."""
+def counts(scene: Scene, axes: Sequence[int], mean: bool = False) -> Projection:
+    """Counts a cell of the panel, summed or averaged over the other axes. A mark counts as the mean."""
     steps = IMAGE_STEPS if len(axes) == 2 else SERIES_STEPS
     if len(axes) == 2 and max(scene.shape[axis] for axis in axes) > steps:
         # A large, sparse image would be black. About a count a step shows its shape.
-        total = np.nansum(scene.rates) * math.prod(scene.block)
+        total = math.inf if scene.exposed else np.nansum(scene.rates) * math.prod(scene.block)
         steps = int(np.clip(math.sqrt(abs(total)), BOLD_STEPS, steps))
     means, edges = project(scene, axes, steps)
-    return Projection(means * math.prod(n for axis, n in enumerate(scene.shape) if axis not in axes), edges)
+    behind = math.prod(length for axis, length in enumerate(scene.shape) if axis not in axes)
+    return Projection(means if mean else means * behind, edges)
 
 
 def share(mask: np.ndarray, axes: Sequence[int], steps: int) -> Projection:

@@ -1,0 +1,64 @@
+"""The best estimate of the intensity: the average over parses."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from poissoncodec.api.parse import _exposure
+from poissoncodec.api.read import _whole
+from poissoncodec.base.limits import DEFAULT_LIMITS, Limits
+from poissoncodec.base.progress import Progress
+from poissoncodec.errors import PmdlError, within_memory
+from poissoncodec.models import averaged
+from poissoncodec.tiles.archive import opened
+from poissoncodec.values import dtypes
+from poissoncodec.values.given import Given
+from poissoncodec.values.survey import survey
+
+
+@within_memory()
+def denoise(
+    source: Any,
+    exposure: Any = None,
+    marks: Any = None,
+    *,
+    threads: int | None = None,
+    limits: Limits | None = None,
+    progress: Progress | None = None,
+) -> np.ndarray:
+    """Estimate the intensity behind an array of counts, or a .pmdl file (bytes, a path or a binary file).
+
+    The result is float64, of the same shape, and keeps the total count. `exposure` must broadcast to that
+    shape, and the intensity is then per unit of it. Marks and cells without exposure are NaN.
+    """
+    limits = limits or DEFAULT_LIMITS
+    if isinstance(source, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(source, "seekable"):
+        with opened(source, limits) as archive:
+            header = archive.header
+            _require_room(archive.geometry.cells, limits)
+            if marks is None:
+                header.require_counts("intensity")
+                marks = dtypes.values(list(header.marks), header.dtype)
+            source = _whole(archive, threads)
+    given = Given(source)
+    limits.require("axes", len(given.shape))
+    _require_room(given.cells, limits)
+    values, _ = survey(given, marks, threads, wary=True)
+    if values is None:
+        raise PmdlError("these values are not counts, so they have no intensity")
+    if not given.cells:
+        return np.zeros(given.shape)
+
+    box = tuple(slice(0, side) for side in given.shape or (1,))
+    counts, mask = values.separate(np.ascontiguousarray(given.read(box)))
+    weights = live = mask.live if mask else None
+    if exposure is not None:
+        weights = _exposure(exposure, given.shape, counts, live)
+    rates = averaged.intensity(counts, weights, threads, progress)
+    rates *= values.divisor
+    return rates.reshape(given.shape)
+
+
+def _require_room(cells: int, limits: Limits) -> None:
+    limits.require("decoded_bytes", cells * np.dtype(np.float64).itemsize)
