@@ -13,6 +13,7 @@ from hypothesis.extra.numpy import basic_indices
 
 import poissoncodec as pc
 from poissoncodec.base import geometry
+from poissoncodec.packs import arrays
 from tests.support import CountingFile, assert_same, scene
 
 CUBE = scene((11, 20, 27), dtype=">i2", marks=True)
@@ -83,6 +84,14 @@ def test_a_reader_can_be_pickled(cube, tmp_path, monkeypatch):
         assert_same(copy[3], CUBE[3])
         with pytest.raises(pc.LimitError):
             copy[:]
+
+
+def test_a_reader_of_a_pack_can_be_pickled(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("cube.npy", CUBE)
+    pc.pack("cube.npy", "run.pmdz")
+    with arrays.open("run.pmdz") as reader:
+        assert_same(pickle.loads(pickle.dumps(reader))[3], CUBE[3])
 
 
 def test_a_copy_refuses_a_file_that_has_changed(cube, tmp_path):

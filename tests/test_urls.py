@@ -115,6 +115,7 @@ def test_a_server_without_ranges_is_read_as_a_pipe(small, ranges):
         server.token = "secret"
         with fsspec.filesystem("http").open(server.url, headers={"Token": "secret"}) as file:
             assert_same(pc.load(file), SMALL)
+            assert_same(pc.open(file)[7], SMALL[7])
 
 
 def test_a_dropped_connection_is_tried_again(small):

@@ -55,7 +55,6 @@ class Reader:
     def __init__(self, source: Origin, threads: int | None, limits: Limits | None, salvage: bool) -> None:
         self.filename = source if isinstance(source, str | os.PathLike) else None
         self._source, self._threads, self._salvage = Source(source), threads, salvage
-        self._origin = origins.anchored(source)
         # What is wrong outside the tiles. Only a reader opened for salvage gets this far with any.
         self.damage: list[str] = []
         try:
@@ -141,7 +140,7 @@ class Reader:
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy opens the file for itself."""
         options = self._threads, self._archive.limits, self._salvage
-        return _reopened, (origins.portable(self._origin), origins.stamp(self._source), *options)
+        return _reopened, (origins.portable(self._source.origin), self._source.stamp(), *options)
 
     def __enter__(self) -> Self:
         return self
@@ -155,7 +154,7 @@ class Reader:
 
 def _reopened(origin: Origin, stamp: int, *options: Any) -> Reader:
     reader = Reader(origin, *options)
-    if origins.stamp(reader._source) != stamp:
+    if reader._source.stamp() != stamp:
         reader.close()
         raise PmdlError("the file has changed since its reader was opened")
     return reader

@@ -1,16 +1,14 @@
-"""What another process needs in order to open the same file."""
+"""Where a file comes from, and what another process needs in order to open the same one."""
 
 import contextlib
 import io
 import os
-
-import xxhash
+from typing import IO
 
 from poissoncodec.container import remote
-from poissoncodec.container.source import Origin, Source
 
-# A file opens with its header and coarsest levels, and ends with its finest or with its indexes.
-STAMP_BYTES = 1 << 10
+# A path or a URL, a binary file, or the bytes themselves.
+Origin = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 
 
 def anchored(origin: Origin) -> Origin:
@@ -30,10 +28,3 @@ def portable(origin: Origin) -> Origin:
     if isinstance(origin, str | bytes) or hasattr(origin, "read"):
         return origin
     return bytes(memoryview(origin))  # type: ignore[arg-type]
-
-
-def stamp(source: Source) -> int:
-    """A digest of a file's length and of both its ends, which tells it from one that has taken its name."""
-    size = source.reach()
-    ends = source.peek(0, STAMP_BYTES) + source.peek(max(size - STAMP_BYTES, 0), STAMP_BYTES)
-    return xxhash.xxh3_64_intdigest(ends, size)

@@ -88,19 +88,20 @@ class Remote:
         self.has_ranges = self._probe()
 
     def _probe(self) -> bool:
-        http = sys.modules.get("fsspec.implementations.http")
-        if http and isinstance(self._file, http.HTTPStreamFile):
-            return False
-        if http and isinstance(self._file, http.HTTPFile) and not self._keeps and self._file.size > 1:
-            with _explained(self._file.path):
-                try:
-                    self._file._fetch_range(1, 2)
-                except ValueError:  # The server sent the whole file.
-                    self._file = self._own_stream = self._file.fs.open(
-                        self._file.path, "rb", block_size=0, **_request_options(self._file)
-                    )
-                    return False
-        return True
+        """Tell whether the server has ranges. If not, go on with a stream that is at the file's start."""
+        file, http = self._file, sys.modules.get("fsspec.implementations.http")
+        if not (http and isinstance(file, http.HTTPFile | http.HTTPStreamFile)) or self._keeps:
+            return True
+        with _explained(file.path):
+            if isinstance(file, http.HTTPFile):
+                with contextlib.suppress(ValueError):  # The server sent the whole file.
+                    file._fetch_range(1, 2)
+                    return True
+            elif not file.loc:
+                return False
+            options = {name: value for name, value in file.kwargs.items() if name != "asynchronous"}
+            self._file = self._own_stream = file.fs.open(file.path, "rb", block_size=0, **options)
+        return False
 
     def read(self, size: int) -> bytes:
         """The next bytes from a server that has no ranges."""
@@ -147,8 +148,3 @@ class Remote:
         self._windows.clear()
         if self._own_stream:
             self._own_stream.close()
-
-
-def _request_options(file: Any) -> dict[str, Any]:
-    """What the user opened an HTTP file with, such as headers."""
-    return {name: value for name, value in file.kwargs.items() if name != "asynchronous"}

@@ -9,16 +9,18 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import IO, Any, Self
 
-from poissoncodec.container import remote
-from poissoncodec.errors import PmdlError, TruncatedError
+import xxhash
 
-# A path or a URL, a binary file, or the bytes themselves.
-Origin = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
+from poissoncodec.container import origins, remote
+from poissoncodec.container.origins import Origin
+from poissoncodec.errors import PmdlError, TruncatedError
 
 # Past every offset that a file can name.
 ENDLESS = 1 << 80
 # What is taken from a pipe at a time, and how much of it is kept in memory before it goes to disk.
 PIPE_BYTES = 1 << 24
+# A file opens with its header and coarsest levels, and ends with its finest or with its indexes.
+STAMP_BYTES = 1 << 10
 
 
 class Source:
@@ -27,6 +29,7 @@ class Source:
     def __init__(self, origin: Origin, max_bytes: int | None = None) -> None:
         # Copies, as (offset, bytes), that are read in place of what the origin has there.
         self.patches: Sequence[tuple[int, bytes]] = ()
+        self.origin = origin if isinstance(origin, bytes) else origins.anchored(origin)
         self._cap = ENDLESS if max_bytes is None else max_bytes
         self._closers: list[Callable[[], object]] = []
         self._pipe: IO[bytes] | remote.Remote | None = None
@@ -109,6 +112,15 @@ class Source:
         if self._pipe or offset + size > min(self._size, self._cap):
             self.require(offset + size)
         return self.peek(offset, size)
+
+    def stamp(self) -> int:
+        """A digest of the length and of both ends, which tells the file from one that has taken its name."""
+        size = self.reach()
+        ends = self.peek(0, STAMP_BYTES) + self.peek(max(size - STAMP_BYTES, 0), STAMP_BYTES)
+        return xxhash.xxh3_64_intdigest(ends, size)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Source, (origins.portable(self.origin), self._cap)
 
     def close(self) -> None:
         for close in reversed(self._closers):
