@@ -248,7 +248,7 @@ toy.scaled(1)
 def compiled_functions():
     """Each of the package's compiled functions, under its dotted name."""
     for found in pkgutil.walk_packages(poissoncodec.__path__, "poissoncodec."):
-        if "base.jit" in Path(found.module_finder.find_spec(found.name).origin).read_text():
+        if "jit" in Path(found.module_finder.find_spec(found.name).origin).read_text():
             for name, value in vars(importlib.import_module(found.name)).items():
                 if isinstance(value, Dispatcher) and value.__module__ == found.name:
                     yield f"{found.name}.{name}", value

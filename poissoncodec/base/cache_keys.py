@@ -39,7 +39,7 @@ class Scope(NamedTuple):
     def sources(self) -> list[Path]:
         roots = [self.root, *(PACKAGE / name for name in COMMON)]
         if self.root.parent == PACKAGE / "models":  # Models also share the compiled modules beside them.
-            roots += [file for file in _modules(self.root.parent, "") if b"base.jit" in file.read_bytes()]
+            roots += [file for file in _modules(self.root.parent, "") if b"jit" in file.read_bytes()]
         return [file for root in dict.fromkeys(roots) for file in _modules(root, "**/") or [root]]
 
     def fingerprint(self) -> str:
