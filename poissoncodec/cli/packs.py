@@ -54,7 +54,7 @@ def info(path: Path, as_json: bool, limits: Limits) -> None:
     for fault in [*container.damage, *["the pack is cut short"] * container.is_cut]:
         console.complain(fault)
     if not as_json:
-        click.echo("\n".join(map(shown, _lines(manifest, container.size))))
+        click.echo("\n".join(map(shown, lines(manifest, container.size))))
         return
     sizes = {"file_bytes": container.size, "unpacked_bytes": manifest.unpacked_bytes}
     members = [_facts(member, manifest) for member in manifest.members]
@@ -70,7 +70,7 @@ def _facts(member: Member, manifest: Manifest) -> dict[str, object]:
     return facts | ({"arrays": held} if held else {})
 
 
-def _lines(manifest: Manifest, size: int) -> Iterator[str]:
+def lines(manifest: Manifest, size: int) -> Iterator[str]:
     yield f"pack     {counted(len(manifest.files), 'file')}, {shrinkage(manifest.unpacked_bytes, size)}"
     yield from [
         f"format   {VERSION}",

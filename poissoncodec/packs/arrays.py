@@ -24,14 +24,14 @@ class _Choice(NamedTuple):
 def is_pack(origin: Origin) -> bool:
     """Whether a path, bytes or a file that can seek hold a pack. Its suffix vouches for a damaged one."""
     if isinstance(origin, str | os.PathLike):
+        if os.fspath(origin).lower().endswith(container.SUFFIX):
+            return True
         if not os.path.isfile(origin):
             return False
     elif hasattr(origin, "read") and not getattr(origin, "seekable", bool)():
         return False
     with Source(origin) as source:
-        start = source.peek(0, container.START_BYTES)
-    named = isinstance(origin, str | os.PathLike) and os.fspath(origin).lower().endswith(container.SUFFIX)
-    return container.begins_a_pack(start) or named
+        return container.begins_a_pack(source.peek(0, container.START_BYTES))
 
 
 def open(

@@ -68,7 +68,8 @@ class Coder(NamedTuple):
         if not arrays:
             return None
         members = [_member(file, list(arrays), at if files[1:] else None) for at, file in enumerate(files)]
-        coded = Coded([], list(arrays.values()), [], "")
+        # Such a file's real data are kept, whatever small arrays lie beside them.
+        coded = Coded([], list(arrays.values()), [], suggest.FILTERED * (files[0].reason == suggest.FILTERED))
         for group in _sharing(members, files):
             self._keep_rest(group, coded, means)
         made = [*coded.frames, *(blob for _, blob in coded.arrays)]

@@ -12,7 +12,7 @@ from poissoncodec.packs.manifest import FILE, Kept, Manifest, Member
 
 
 class Contents:
-    """`reasons` says of each file that has no array why it has none."""
+    """`reasons` says why files were kept."""
 
     def __init__(self, scratch: Path) -> None:
         self.reasons: dict[str, str] = {}

@@ -30,7 +30,7 @@ PASSES = 3
 
 @dataclass(frozen=True)
 class Packed:
-    """What `pack` did. `kept` has the reason for each file whose bytes all went through Zstandard.
+    """What `pack` did. `kept` has the reason for each file that Zstandard had to take.
 
     `left_out` names the pipes, sockets and devices, and `loose_links` the links that lead out of the pack.
     """
@@ -71,7 +71,7 @@ def pack(
     limits.require("unpacked_bytes", sum(each.size for each in found.values()))
     with (
         atomic.output(target, overwrite) as draft,
-        tempfile.TemporaryDirectory(dir=draft.parent) as scratch,
+        tempfile.TemporaryDirectory(".part", ".", draft.parent) as scratch,
     ):
         stored = [each for each in found.values() if each.kind]
         reasons: dict[str, str] = {}
@@ -88,7 +88,9 @@ def pack(
         with opened(draft, limits) as written:
             faults = [f"{name}: {why}" for name, why in written.check(crew).items()]
             faults += written.container.faults()
-        _require_unchanged(found, inputs.scan(given, limits, {draft.parent.name}))
+        # The pack may be in the making inside one of its own folders.
+        ours = {Path(scratch).name, *draft.relative_to(Path(target).resolve().parent).parts}
+        _require_unchanged(found, inputs.scan(given, limits, ours))
         if faults:
             raise PmdlError(f"the pack failed its check, so it was not written: {faults[0]}")
         size = draft.stat().st_size

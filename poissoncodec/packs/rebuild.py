@@ -60,12 +60,7 @@ class Pack:
     def _open(self, number: int) -> read.Reader:
         array = self.manifest.arrays[number]
         window: Any = self.container.array(number)
-        try:
-            reader = read.open(window, 1, limits=self.limits)
-        except LimitError:
-            raise
-        except PmdlError:
-            reader = read.open(window, 1, limits=self.limits, salvage=True)
+        reader = read.open(window, 1, limits=self.limits, salvage=True)  # Damage then costs only its tiles.
         if (reader.shape, reader.dtype) != (array.shape, array.dtype):
             raise CorruptError("its array is not the one that the manifest describes")
         return reader

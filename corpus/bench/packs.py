@@ -1,0 +1,132 @@
+"""Packs of a CBF series beside tar with bzip2: time, size and memory. `python -m corpus.bench.packs`"""
+
+import filecmp
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+import numpy as np
+
+from corpus.bench.common import COMMAND, scratch, table
+from corpus.fuzz.pack_seeds import cbf
+
+# A Pilatus 300K: three modules, and the gaps between them.
+SHAPE, GAPS = (619, 487), (slice(195, 212), slice(407, 424))
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def _run(folder: Path, *commands: Sequence[object]) -> Cost:
+    """Run commands side by side, once what was written before is on the disk."""
+    os.sync()
+    start, peak = time.perf_counter(), 0
+    for child in [subprocess.Popen(list(map(str, command)), cwd=folder) for command in commands]:
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode, peak = status, max(peak, usage.ru_maxrss)
+        if status:
+            raise click.ClickException(f"{child.args} failed")
+    return Cost(time.perf_counter() - start, peak / 1000)
+
+
+def _frames(like: Path | None) -> Iterator[np.ndarray]:
+    """Distinct frames. Each has the model's marks, and its counts moved round by a step of its own."""
+    rng = np.random.default_rng(0)
+    if like:
+        import fabio
+
+        model = fabio.open(like).data
+    else:
+        y, x = np.ogrid[: SHAPE[0], : SHAPE[1]]
+        model = rng.poisson(0.3 + 4 * np.exp(-np.hypot(y - 300, x - 240) / 80)).astype(np.int32)
+        model[GAPS[0]] = model[GAPS[1]] = -1
+    live = model >= 0
+    counts = model[live]
+    for step in rng.permutation(counts.size):
+        frame = model.copy()
+        frame[live] = np.roll(counts, step)
+        yield frame
+
+
+def _require_same(folder: Path, names: Sequence[str]) -> None:
+    if filecmp.cmpfiles(folder, folder / "out", names, shallow=False)[0] != list(names):
+        raise click.ClickException("the unpacked files differ from the originals")
+    shutil.rmtree(folder / "out")
+
+
+def _ours(folder: Path, names: Sequence[str]) -> tuple[Cost, Cost, int]:
+    packing = _run(folder, [*COMMAND, "pack", "-qf", *names, "-o", "run.pmdz"])
+    unpacking = _run(folder, [*COMMAND, "unpack", "-q", "run.pmdz", "-C", "out"])
+    _require_same(folder, names)
+    return packing, unpacking, (folder / "run.pmdz").stat().st_size
+
+
+def _tar(folder: Path, names: Sequence[str], ways: int) -> tuple[Cost, Cost, int]:
+    tars = [folder / f"{way}.tar.bz2" for way in range(ways)]
+    packing = _run(folder, *(["tar", "-cjf", tar, *names[way::ways]] for way, tar in enumerate(tars)))
+    (folder / "out").mkdir()
+    unpacking = _run(folder, *(["tar", "-xjf", tar, "-C", "out"] for tar in tars))
+    shutil.rmtree(folder / "out")
+    return packing, unpacking, sum(tar.stat().st_size for tar in tars)
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--frames", type=click.IntRange(20), default=2000, help="The length of the series.")
+@click.option(
+    "--like",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A CBF file to make the frames from. Default: a simulated Pilatus 300K.",
+)
+def packs(frames: int, like: Path | None) -> None:
+    """Pack and unpack a series of distinct CBF frames. Our times include starting Python, and the check."""
+    cores = len(os.sched_getaffinity(0))
+    with scratch() as folder:
+        (folder / "run").mkdir()
+        names = [f"run/frame_{number:05}.cbf" for number in range(frames)]
+        for name, frame in zip(names, _frames(like), strict=False):
+            (folder / name).write_bytes(cbf(frame, name))
+        _ours(folder, names[:20])  # This compiles.
+        few, many = _ours(folder, names[: frames // 10]), _ours(folder, names)
+        one = _run(folder, [*COMMAND, "unpack", "-q", "run.pmdz", names[frames // 2], "-C", "out"])
+        _require_same(folder, [names[frames // 2]])
+        peers = {
+            "tar with bzip2": _tar(folder, names, 1),
+            f"{cores} such tars at once": _tar(folder, names, cores),
+        }
+
+    def ratios(peer: tuple[Cost, Cost, int]) -> list[float]:
+        return [many[0].seconds / peer[0].seconds, many[1].seconds / peer[1].seconds, many[2] / peer[2]]
+
+    title = f"A pack of {frames:,} CBF frames on {cores} cores"
+    table(
+        f"{title}, over its peer",
+        ["peer", "packing time", "unpacking time", "size"],
+        [[name, *ratios(peer)] for name, peer in peers.items()],
+    )
+    rows = [
+        [verb, whole.seconds, whole.megabytes, whole.seconds / frames / (tenth.seconds / (frames // 10))]
+        for verb, whole, tenth in zip(("pack", "unpack"), many, few, strict=False)
+    ]
+    header = [
+        "command",
+        "seconds",
+        "peak MB",
+        f"time a frame, over that of {frames // 10:,} frames",
+        "share of all",
+    ]
+    table(
+        title,
+        header,
+        [*([*row, None] for row in rows), ["unpack one frame", *one, None, one.seconds / many[1].seconds]],
+    )
+
+
+if __name__ == "__main__":
+    packs()
