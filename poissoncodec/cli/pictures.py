@@ -178,6 +178,7 @@ def _image(plot: Axes, view: Projection, upward: bool, **style: Any) -> AxesImag
     style["aspect"] = "equal" if 1 / MOST_ASPECT <= rows[-1] / columns[-1] <= MOST_ASPECT else "auto"
     image = plot.imshow(view.values, extent=(0, right, bottom, 0), **style)
     plot.set(xlim=(0, columns[-1]), ylim=(0, rows[-1]) if upward else (rows[-1], 0))
+    plot.locator_params(integer=True)
     return image
 
 

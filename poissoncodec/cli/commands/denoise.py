@@ -1,7 +1,5 @@
 """The `denoise` command: the best estimate of the intensity, as an array or a picture."""
 
-import contextlib
-import math
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +8,14 @@ import numpy as np
 
 import poissoncodec as pc
 from poissoncodec import formats
-from poissoncodec.cli import console, files, options, scenes
-from poissoncodec.cli.commands.parse import _is_coded
+from poissoncodec.cli import console, files, observed, options
 
 
 @click.command(short_help="Estimate the intensity behind the counts.")
 @click.argument("source", type=options.FILE, metavar="INPUT")
 @click.argument("output", type=options.FILE)
 @click.option("--exposure", type=options.FILE, help="An array of each cell's exposure.")
+@click.option("--exposure-select", metavar="NAME", help="The exposure, where its file holds several arrays.")
 @options.select
 @options.marks
 @options.axes
@@ -29,6 +27,7 @@ def denoise(
     source: str,
     output: str,
     exposure: str | None,
+    exposure_select: str | None,
     select: str | None,
     axes: tuple[int, ...] | None,
     force: bool,
@@ -44,35 +43,20 @@ def denoise(
     if axes and not picture:
         raise click.UsageError("--axes needs a picture as its output")
 
-    with contextlib.ExitStack() as stack:
-        if exposure:
-            settings["exposure"] = np.asarray(stack.enter_context(files.arrays([exposure], None)).array)
-        path = stack.enter_context(files.seekable(source))
-        if _is_coded(path):
-            given, counts = path, stack.enter_context(pc.open(path, limits=settings["limits"]))
-            metadata = counts.metadata
-        else:
-            chosen = stack.enter_context(files.arrays([str(path)], select))
-            console.say_source(chosen)
-            given, counts, metadata = chosen.array, chosen.array, chosen.metadata
+    with observed.read(source, select, exposure, exposure_select, settings["limits"]) as data:
         # What cannot be written is refused before the work, which may be long.
         if picture:
             from poissoncodec.cli import pictures
 
-            panels = scenes.choose_axes(counts.shape, axes)
-            if math.prod(counts.shape) > scenes.MOST_CELLS:
-                raise pc.PmdlError("the array is too large to draw beside its estimate; write an array")
+            panels = data.panels(axes)
         elif output != files.PIPE:
-            formats.check_output(Path(output), counts.shape, np.dtype(np.float64))
+            formats.check_output(Path(output), data.counts.shape, np.dtype(np.float64))
 
         with console.progress("denoising") as progress:
-            intensity = pc.denoise(given, progress=progress, **settings)
+            intensity = pc.denoise(data.given, data.exposure, progress=progress, **settings)
         if picture:
-            pair = scenes.of_estimate(
-                np.asarray(counts), intensity, bool(exposure), scenes.is_upward(metadata)
-            )
-            figure = pictures.parse(*pair, None, panels, [files.title(source, intensity.shape)])
-            pictures.save(figure, output, force)
+            title = [files.title(source, intensity.shape)]
+            pictures.save(pictures.parse(*data.beside(intensity), None, panels, title), output, force)
         else:
             files.write_array(output, intensity, force)
 

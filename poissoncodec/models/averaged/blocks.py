@@ -12,6 +12,8 @@ from poissoncodec.models.averaged.intervals import Roots, tilings
 
 # No average is wider than a root. Between these sizes, it is as large as holds this many cells with counts.
 LEAST_ROOT_CELLS, MOST_ROOT_CELLS, ROOT_OCCUPIED = 1 << 12, 1 << 16, 512
+# With three axes or more, larger roots overlap too much for the 2% of the error that they save.
+MOST_CUBE_ROOT_CELLS = 1 << 14
 # Four times as many shifts lower an image's error by under 1%.
 MOST_SHIFTS = 64
 # Time goes with the nodes, so arrays of many axes get fewer shifts.
@@ -63,7 +65,8 @@ def _most_intervals(groups: list[Roots]) -> int:
 
 
 def _sides(shape: Shape, occupied: int) -> list[int]:
-    cells = np.clip(ROOT_OCCUPIED * math.prod(shape) / max(occupied, 1), LEAST_ROOT_CELLS, MOST_ROOT_CELLS)
+    most = MOST_ROOT_CELLS if len(shape) < 3 else MOST_CUBE_ROOT_CELLS
+    cells = np.clip(ROOT_OCCUPIED * math.prod(shape) / max(occupied, 1), LEAST_ROOT_CELLS, most)
 
     def fits(sides: list[int]) -> bool:
         # With the slivers that join it, a root is less than twice its side.
