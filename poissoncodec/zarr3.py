@@ -1,7 +1,10 @@
 """The Zarr 3 array-to-bytes codec. Zarr and Dask work on many chunks at once, so each gets one thread."""
 
 import asyncio
+import functools
 import io
+import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -11,7 +14,7 @@ from zarr.abc.store import RangeByteRequest
 from zarr.storage import StorePath
 
 import poissoncodec as pc
-from poissoncodec.base.threads import kept_pool
+from poissoncodec.base.threads import default_threads, kept_pool
 
 NAME = "poissoncodec"
 # The first request of a partial read: all of a small chunk, or a large one's coarse layers.
@@ -30,14 +33,16 @@ class PoissonCodec(ArrayBytesCodec, ArrayBytesCodecPartialDecodeMixin):
     model: str = "auto"
     effort: str = "default"
     marks: tuple[int, ...] | None = None
-    tile: tuple[int, ...] | None = None
+    tile: int | tuple[int | None, ...] | None = None
 
     is_fixed_size = False
 
     def __post_init__(self) -> None:
         for name in ("marks", "tile"):  # JSON gives lists, and Zarr hashes its codecs.
             if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, tuple(np.ravel(value).tolist()))
+                plain = [each.item() if isinstance(each, np.generic) else each for each in np.ravel(value)]
+                one_side = name == "tile" and not np.ndim(value)
+                object.__setattr__(self, name, plain[0] if one_side else tuple(plain))
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
@@ -54,14 +59,25 @@ class PoissonCodec(ArrayBytesCodec, ArrayBytesCodecPartialDecodeMixin):
         raise NotImplementedError("the size depends on the counts")
 
     async def _encode_single(self, chunk_data: Any, chunk_spec: Any) -> Any:
-        counts = chunk_data.as_numpy_array()
-        data = await asyncio.to_thread(
-            pc.encode, counts, self.model, self.effort, threads=1, marks=self.marks, tile=self.tile
-        )
+        data = await _computed(self._encode, chunk_data.as_numpy_array(), chunk_spec)
         return chunk_spec.prototype.buffer.from_bytes(data)
 
+    def _encode(self, given: np.ndarray, chunk_spec: Any) -> bytes:
+        """A filter may hand on the right bytes in another shape or dtype than it declares."""
+        encode = functools.partial(
+            pc.encode, model=self.model, effort=self.effort, threads=1, marks=self.marks, tile=self.tile
+        )
+        dtype = chunk_spec.dtype.to_native_dtype()
+        counts = given if given.dtype.name == dtype.name else given.ravel().view(dtype)
+        try:
+            return encode(counts.reshape(chunk_spec.shape))
+        except pc.PmdlError:  # Floats that are not whole can still be stored as the integers that were given.
+            if not _is_bits_of(given.dtype, dtype):
+                raise
+            return encode(given.reshape(chunk_spec.shape))
+
     async def _decode_single(self, chunk_data: Any, chunk_spec: Any) -> Any:
-        return await asyncio.to_thread(_decode, chunk_data.to_bytes(), (), chunk_spec)
+        return await _computed(_decode, chunk_data.to_bytes(), None, chunk_spec)
 
     async def _decode_partial_single(self, byte_getter: Any, selection: Any, chunk_spec: Any) -> Any:
         box, _ = _bounds(selection, chunk_spec.shape)
@@ -74,24 +90,44 @@ class PoissonCodec(ArrayBytesCodec, ArrayBytesCodecPartialDecodeMixin):
         if head is None:
             return None
         if not ranged or len(head) < HEAD_BYTES:
-            return await asyncio.to_thread(_decode, head.to_bytes(), selection, chunk_spec)
+            return await _computed(_decode, head.to_bytes(), selection, chunk_spec)
         size = await byte_getter.store.getsize(byte_getter.path)
         file = _Chunk(byte_getter, chunk_spec.prototype, head.to_bytes(), size)
         # The store reads on the loop's own threads, so waiting for it on one of those could take them all.
         return await asyncio.wrap_future(
-            kept_pool(PARTIAL_READS).submit(_decode, file, selection, chunk_spec)
+            kept_pool(PARTIAL_READS, "poissoncodec-reads").submit(_decode, file, selection, chunk_spec)
         )
 
 
+_workers = functools.cache(default_threads)
+
+
+async def _computed(work: Callable[..., Any], *arguments: Any) -> Any:
+    """Run on one of a few threads. The loop's own are many, and each would set up tables and scratch."""
+    return await asyncio.wrap_future(kept_pool(_workers(), "poissoncodec-zarr").submit(work, *arguments))
+
+
+def _is_bits_of(held: np.dtype, declared: np.dtype) -> bool:
+    """BitRound declares floats, and gives their bits as integers."""
+    return (held.kind, declared.kind) == ("i", "f") and held.itemsize == declared.itemsize
+
+
 def _decode(source: Any, selection: Any, chunk_spec: Any) -> Any:
-    dtype = chunk_spec.dtype.to_native_dtype()
+    """The values keep their stored byte order, which filters need. Zarr casts as it copies."""
+    dtype, shape = chunk_spec.dtype.to_native_dtype(), tuple(chunk_spec.shape)
     with pc.open(source, threads=1) as chunk:
-        if (chunk.shape, chunk.dtype.name) != (tuple(chunk_spec.shape), dtype.name):
-            raise pc.CorruptError(
-                f"a chunk holds {chunk.dtype.name} {chunk.shape}, not {dtype.name} {chunk_spec.shape}"
-            )
-        box, within = _bounds(selection, chunk.shape)
-        counts = np.asarray(np.asarray(chunk[box])[within], dtype)
+        bits = _is_bits_of(chunk.dtype, dtype)
+        # Only filters, which turn selections off, give bits or flat chunks.
+        filtered = selection is None and chunk.shape in (shape, (math.prod(shape),))
+        if not (chunk.shape == shape or filtered) or not (
+            chunk.dtype.name == dtype.name or (filtered and bits)
+        ):
+            raise pc.CorruptError(f"a chunk holds {chunk.dtype.name} {chunk.shape}, not {dtype.name} {shape}")
+        if selection is None:
+            counts = np.asarray(chunk).reshape(shape).view(dtype if bits else chunk.dtype)
+        else:
+            box, within = _bounds(selection, shape)
+            counts = np.asarray(np.asarray(chunk[box])[within])
     return chunk_spec.prototype.nd_buffer.from_numpy_array(counts)
 
 

@@ -13,10 +13,16 @@ from tests.support import assert_same, block_sums, flipped, scene
 NOTE = {"sample": "lysozyme"}
 
 
+def thinned(stride):
+    """Every `stride`-th place in the quick tests, and every place in the campaign."""
+    return pytest.mark.parametrize("stride", [stride, pytest.param(1, marks=pytest.mark.campaign)])
+
+
+@thinned(9)
 @pytest.mark.parametrize("tile", [None, 16])
-def test_every_bit_flip_is_refused(model, tile):
+def test_every_bit_flip_is_refused(model, tile, stride):
     data = pc.encode(scene((20, 27), marks=True), model=model, tile=tile, metadata=NOTE)
-    for bit in range(8 * len(data)):
+    for bit in range(0, 8 * len(data), stride):
         with pytest.raises(pc.PmdlError):
             pc.decode(flipped(data, bit), threads=1)
 
@@ -28,20 +34,22 @@ def test_every_bit_flip_is_refused_when_the_values_are_not_counts(rng):
             pc.decode(flipped(data, bit), threads=1)
 
 
-def test_a_preview_of_a_damaged_file_is_never_wrong():
+@thinned(5)
+def test_a_preview_of_a_damaged_file_is_never_wrong(stride):
     counts = scene((40, 40), marks=True)
     data = pc.encode(counts, tile=32)
-    for byte in range(len(data)):
+    for byte in range(0, len(data), stride):
         with contextlib.suppress(pc.PmdlError):
             view = pc.preview(flipped(data, 8 * byte + byte % 8))
             assert np.array_equal(view.sums, block_sums(counts, view.block))
 
 
-def test_with_16_tiles_a_flip_anywhere_is_found_and_loses_at_most_one(model):
+@thinned(23)
+def test_with_16_tiles_a_flip_anywhere_is_found_and_loses_at_most_one(model, stride):
     counts = scene((16, 4, 6), marks=True)
     data = pc.encode(counts, model=model, tile=(1, None, None), metadata=NOTE)
     losses = set()
-    for byte in range(len(data)):
+    for byte in range(0, len(data), stride):
         damaged = flipped(data, 8 * byte + byte % 8)
         with pytest.raises(pc.PmdlError):
             pc.decode(damaged, threads=1)
@@ -106,13 +114,24 @@ def test_trailing_bytes_are_refused_and_do_not_mislead_salvage(stack):
         assert_same(pc.salvage(data + extra)[0], counts)
 
 
-def test_the_values_checksum_catches_what_the_crc_cannot(stack):
-    _, data = stack
-    start, size = piece_of(data, 5, layer=0)
+@pytest.mark.parametrize("tile", [None, (1, None, None)])
+def test_the_values_checksum_catches_what_the_crc_cannot(model, tile):
+    data = pc.encode(scene((3, 30, 30), marks=True), model, tile=tile)
+    start, size = piece_of(data, 0, layer=0)
     forged = data[:start] + sealed(flipped(data[start : start + size - 4], 0)) + data[start + size :]
-    for read in (pc.decode, lambda data: pc.open(data)[5, 0, 0]):
-        with pytest.raises(pc.CorruptError, match="decoded values"):
+    for read in (pc.decode, pc.parse, pc.preview, lambda data: pc.open(data)[0, 0, 0]):
+        with pytest.raises(pc.CorruptError, match=r"tile 0 .*decoded values"):
             read(forged)
+
+
+def test_info_trusts_no_piece_that_fails_its_crc(model):
+    data = pc.encode(scene((60, 60)), model, tile=32)
+    with opened(data) as archive:
+        spans = archive.layout.spans("trunk", 0) + archive.layout.spans("counts", 2)
+    for start, _ in spans:
+        for byte in (0, 4):  # A tile's first piece has its head after the checksum of the values.
+            with pytest.raises(pc.CorruptError, match=r"trunk|tile 2"):
+                pc.info(flipped(data, 8 * (start + byte)))
 
 
 def test_other_files_and_newer_versions_are_told_apart():

@@ -101,6 +101,16 @@ def test_every_spike_of_a_long_train_is_found(rng):
     assert {((at, at + 1),) for at in spikes.tolist()} <= set(paper.boxes(pc.parse(counts)))
 
 
+def test_a_search_that_gives_up_says_so(caplog, rng):
+    comb = rng.poisson(np.arange(20_000) % 2 * 100)
+    for search_in, times in [(pc.parse, 1), (lambda counts: pc.encode(counts, "recursive"), 2)]:
+        search_in(scene((100, 100)))
+        search_in(comb)
+        said = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
+        assert len(said) == times and "gave up after 40 passes" in said[-1]
+
+
+@pytest.mark.campaign
 @pytest.mark.parametrize("prior", ["stop", "equal"])
 @pytest.mark.parametrize("name", ["comb", "strong comb", "ramp"])
 def test_combs_and_ramps_take_a_bounded_number_of_passes(name, prior, rng):

@@ -21,7 +21,13 @@ def assert_exact(view, counts):
     assert (covered == 1).all()
 
 
-@pytest.mark.parametrize(("shape", "tile"), [((61, 75), None), ((37, 50), 32), ((4, 9, 12), (1, 8, 8))])
+LONG_CUTS = [((61, 75), None), ((37, 50), 32), ((4, 9, 12), (1, 8, 8))]
+
+
+@pytest.mark.parametrize(
+    ("shape", "tile"),
+    [((9, 19), 16), *(pytest.param(*case, marks=pytest.mark.campaign) for case in LONG_CUTS)],
+)
 def test_every_cut(model, shape, tile):
     counts = scene(shape, marks=True)
     data = pc.encode(counts, model=model, tile=tile)

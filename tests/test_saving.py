@@ -1,7 +1,9 @@
 """Saving streams, checks, and never leaves half a file."""
 
 import io
+import os
 import signal
+import stat
 import subprocess
 import sys
 
@@ -37,6 +39,46 @@ def test_overwriting_must_be_asked_for(tmp_path):
     assert path.read_bytes() == b"earlier"
     pc.save(path, COUNTS, overwrite=True)
     assert_same(pc.load(path), COUNTS)
+
+
+def mode_of(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
+
+
+@posix
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o644, 0o664, 0o400], ids=oct)
+def test_overwriting_keeps_the_mode_and_the_draft_is_no_more_open(tmp_path, mode):
+    (path := tmp_path / "a.pmdl").touch()
+    path.chmod(mode)
+    drafts = []
+    pc.save(path, COUNTS, True, progress=lambda *_: drafts.extend(map(mode_of, tmp_path.glob(".*"))))
+    assert drafts and not any(draft & ~mode & 0o077 for draft in drafts)
+    assert mode_of(path) == mode and list(tmp_path.iterdir()) == [path]
+    assert_same(pc.load(path), COUNTS)
+
+
+@posix
+def test_a_folder_keeps_its_mode_and_its_files_stay_closed(tmp_path):
+    (store := tmp_path / "store").mkdir(0o750)
+    (store / "old").touch(0o600)
+    with atomic.output(store, overwrite=True) as folder:
+        folder.mkdir()
+        (folder / "new").touch()
+    assert (mode_of(store), mode_of(store / "new")) == (0o750, 0o600)
+
+
+@pytest.mark.skipif(sys.platform == "win32" or os.geteuid() != 0, reason="only root gives files away")
+def test_overwriting_keeps_the_owner_or_else_shuts_out_the_new_group(tmp_path, monkeypatch):
+    (path := tmp_path / "a.pmdl").touch(0o640)
+    os.chown(path, 1234, 4321)
+    pc.save(path, COUNTS, overwrite=True)
+    assert (path.stat().st_uid, path.stat().st_gid, mode_of(path)) == (1234, 4321, 0o640)
+    monkeypatch.setattr(os, "chown", lambda *_: None)
+    pc.save(path, COUNTS, overwrite=True)
+    assert mode_of(path) == 0o600
 
 
 def test_a_name_taken_meanwhile_is_not_overwritten(tmp_path):
@@ -115,6 +157,7 @@ class Frames:
         return block[:, box[1], box[2]]
 
 
+@pytest.mark.campaign
 def test_more_than_2_to_the_31_cells_stream_in_bounded_memory(tmp_path):
     stack, path = Frames(2051), tmp_path / "a.pmdl"
     pc.decode(pc.encode(stack[0:2, :, :], tile=(1, None, None)))  # Compiling is not what is measured.

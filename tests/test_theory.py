@@ -2,6 +2,7 @@
 
 import functools
 import math
+import tracemalloc
 
 import constriction
 import numpy as np
@@ -15,10 +16,15 @@ from poissoncodec.entropy import batches, binomial, omega
 from poissoncodec.entropy.books import Books
 from poissoncodec.entropy.classes import saving
 from poissoncodec.entropy.laws import FIRST_BELL, KEYS
+from poissoncodec.models import exact
+from poissoncodec.models.streams import is_exact
+from poissoncodec.models.tree import GROUPED
 from poissoncodec.models.tree.decide import decide, prefers_class_1
 from poissoncodec.models.tree.levels import Children
+from poissoncodec.tiles.archive import opened
 from tests import paper
-from tests.support import SHARED, round_trip, run_python, scene
+from tests.oddities import odd_case
+from tests.support import SHARED, block_sums, round_trip, run_python, scene
 
 PAPER_MODELS = ("tree", "recursive")
 CORPUS = sorted((SHARED / "corpus").glob("*.npz"))
@@ -112,6 +118,7 @@ def test_the_recursive_books_have_the_papers_length():
         assert sum(books.theory.values()) == pytest.approx(paper.recursive(counts)[1])
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize("path", CORPUS, ids=lambda path: path.stem)
 def test_measured_arrays_round_trip_and_balance(path, model):
     counts = np.load(path)["counts"]
@@ -142,6 +149,79 @@ def test_hard_arrays_round_trip_and_balance(model):
         assert sum(measured for _, measured in report.lines.values()) == pytest.approx(8 * len(data))
 
 
+def pieces_of(data):
+    with opened(data) as archive:
+        return [piece for number in range(archive.geometry.tiles) for piece in archive.tile(number).pieces]
+
+
+@pytest.mark.parametrize("seed", [4, 7, 150, 159, 172, 315, 492])
+def test_trees_that_the_shared_tables_would_unbalance(seed, monkeypatch):
+    counts, tile = odd_case(seed)
+    assert_balanced(pc.verify(pc.encode(counts, "tree", tile=tile), against=counts))
+    monkeypatch.setattr(exact, "SLACK_BITS", math.inf)
+    assert not pc.verify(pc.encode(counts, "tree", tile=tile)).balanced
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize("model", PAPER_MODELS)
+def test_odd_shapes_masks_and_tiles_balance(model):
+    for seed in range(400):
+        counts, tile = odd_case(seed)
+        assert pc.verify(pc.encode(counts, model, tile=tile), against=counts).balanced, seed
+
+
+@pytest.mark.parametrize("model", PAPER_MODELS)
+def test_exact_tables_code_hard_arrays(model, monkeypatch):
+    monkeypatch.setattr(exact, "SLACK_BITS", -math.inf)
+    for counts in hard_arrays():
+        counts = counts[..., :20] if counts.size > 5000 else counts[:200]
+        data = pc.encode(counts, model)
+        assert all(map(is_exact, pieces_of(data)))
+        assert_balanced(pc.verify(data, against=counts))
+
+
+@pytest.mark.parametrize("n", [1, 64, 300, 1030, 10**5, 10**12, (1 << 62) - 1])
+@pytest.mark.parametrize("ratio", [0.5, 2 / 3, 0.01, 1 - 2.0**-31])
+def test_exact_tables_follow_the_formula_at_every_count(n, ratio):
+    for sigmas in (0, -1, 0.4, 2, -math.inf):
+        away = max(sigmas * math.sqrt(n * ratio * (1 - ratio)), -n) if n > 1 else 0
+        k, back = np.full(9, min(max(round(n * ratio + away), 0), n)), np.zeros(9, np.int64)
+        writer, books, law = exact._ExactWriter(), Books(), (np.full(9, n), np.full(9, ratio))
+        writer.binomials("payloads", *law, k, True)
+        exact._ExactReader(writer.finish(), books).binomials("payloads", *law, back, False)
+        assert np.array_equal(back, k)
+        if sigmas > -math.inf:
+            assert books.tabled["payloads"] == pytest.approx(books.theory["payloads"], 5e-4, 1e-3)
+
+
+def test_a_large_tree_is_coded_in_groups_in_little_memory(rng):
+    counts = rng.poisson(2, (2000, 2001)).astype(np.int16)
+    counts[100:200, 300:500] += 9
+    counts[:, 700:703] = -1
+    pc.decode(pc.encode(counts[:40], "tree"))  # Compiling is not what is measured.
+    tracemalloc.start()
+    try:
+        data = round_trip(counts, model="tree")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 25 * counts.size
+    assert pieces_of(data)[-1][0] & GROUPED
+    view = pc.preview(data, level=20)
+    assert np.array_equal(view.sums, block_sums(counts, view.block))
+
+
+def test_groups_change_no_region(monkeypatch):
+    counts = scene((600, 601), marks=True)
+    grouped = pc.parse(data := pc.encode(counts, "tree"))
+    assert pieces_of(data)[-1][0] & GROUPED
+    assert_balanced(pc.verify(data, against=counts))
+    monkeypatch.setattr("poissoncodec.models.tree.coding.GROUP_NODES", math.inf)
+    monkeypatch.setattr("poissoncodec.models.tree.coding.groups", lambda nodes: [slice(None)])
+    assert not pieces_of(whole := pc.encode(counts, "tree"))[-1][0] & GROUPED
+    assert pc.parse(whole).regions.tobytes() == grouped.regions.tobytes()
+
+
 def test_the_floor_is_a_line_of_its_own():
     report = pc.verify(pc.encode(1 + np.arange(1 << 17) % 2 * 59, "recursive"))
     assert report.floor_bits > 0.4 * report.theory_bits
@@ -163,6 +243,7 @@ def test_a_wrong_table_unbalances_the_books(model, monkeypatch):
     counts = scene((200, 200))
     assert pc.verify(pc.encode(counts, model)).balanced
     monkeypatch.setattr(binomial, "frequencies", wrong)
+    monkeypatch.setattr(exact, "SLACK_BITS", math.inf)  # Or else the encoder would notice, and shun them.
     monkeypatch.setattr(batches, "_table", functools.cache(batches._table.__wrapped__))
     assert not pc.verify(pc.encode(counts, model), against=counts).balanced
 
@@ -220,7 +301,8 @@ def test_the_first_piece_needs_no_mask_and_its_reach_no_numba(model):
     total, pieces = coder.encode(marked.clip(0), marked >= 0, tile, 4, False)
     blind, sighted = (coder.glimpse(pieces[:1], live, tile, total, None) for live in (None, marked >= 0))
     np.testing.assert_equal(blind, sighted)
-    code = f"""import sys; from poissoncodec.models import contract, {model}
-print({model}.reach({pieces[:1]}, contract.{tile}), "numba" in sys.modules)"""
+    code = f"""import sys; from poissoncodec.models import {model}
+from poissoncodec.base.geometry import Field
+print({model}.reach({pieces[:1]}, {tile}), "numba" in sys.modules)"""
     assert run_python(code).split() == [str(blind.depth), "False"]
     assert 4 <= blind.depth < len(tile.order)

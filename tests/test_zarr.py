@@ -4,6 +4,7 @@ import itertools
 import os
 import subprocess
 import sys
+import threading
 
 import numcodecs
 import numpy as np
@@ -12,6 +13,7 @@ import zarr
 
 import poissoncodec as pc
 from poissoncodec import formats, zarr2
+from poissoncodec.base.threads import default_threads
 
 ZARR_3 = hasattr(zarr, "create_array")
 needs_zarr_3 = pytest.mark.skipif(not ZARR_3, reason="needs zarr 3")
@@ -57,7 +59,9 @@ def test_thin_chunks(tmp_path, create, counts, chunks):
 
 
 @pytest.mark.parametrize(("order", "given"), list(itertools.product("CF", "CF")))
-@pytest.mark.parametrize("chunks", [(12, 30, 20), (5, 7, 20), (12, 1, 1)])
+@pytest.mark.parametrize(
+    "chunks", [(12, 30, 20), (5, 7, 20), pytest.param((12, 1, 1), marks=pytest.mark.campaign)]
+)
 def test_version_2_in_either_order_and_big_endian(tmp_path, order, given, chunks):
     counts = np.asarray(COUNTS * 129, ">u2", order=given)
     version_2(str(tmp_path), counts, chunks, order=order)
@@ -104,6 +108,67 @@ def test_every_kind_of_selection(tmp_path, options):
     np.testing.assert_array_equal(array.vindex[COUNTS > 4], COUNTS[COUNTS > 4])
     array[2:4] = 0
     assert array[...].sum() == COUNTS.sum() - COUNTS[2:4].sum()
+
+
+@needs_zarr_3
+@pytest.mark.filterwarnings("ignore:Numcodecs codecs")
+@pytest.mark.parametrize("shards", [None, (10, 32, 20)])
+@pytest.mark.parametrize(
+    ("name", "options", "values"),
+    [
+        ("delta", {"dtype": "<u2"}, COUNTS),
+        ("delta", {"dtype": "<i2"}, COUNTS),
+        ("delta", {"dtype": "<i4", "astype": "<i2"}, COUNTS.astype("i4")),
+        ("fixedscaleoffset", {"offset": 9, "scale": 4, "dtype": "<f8", "astype": "u1"}, COUNTS / 4 + 9),
+        ("bitround", {"keepbits": 8}, COUNTS.astype("f4")),
+        ("bitround", {"keepbits": 8}, COUNTS.astype("f4") / 8),
+    ],
+)
+def test_filters_round_trip(tmp_path, name, options, values, shards):
+    filters = [{"name": f"numcodecs.{name}", "configuration": options}]
+    array = version_3(tmp_path, values, (5, 16, 10), filters=filters, shards=shards, fill_value=values.max())
+    array[3, 2:9] = values[3, 2:9]
+    np.testing.assert_array_equal(zarr.open_array(tmp_path, mode="r")[...], values, strict=True)
+
+
+@needs_zarr_3
+@pytest.mark.filterwarnings("ignore:Numcodecs codecs")
+def test_a_filtered_chunk_that_was_stored_flat_is_read(tmp_path):
+    filters = [{"name": "numcodecs.delta", "configuration": {"dtype": "<u2"}}]
+    array = version_3(tmp_path, COUNTS + 1, COUNTS.shape, filters=filters)
+    (tmp_path / "c/0/0/0").write_bytes(pc.encode(numcodecs.Delta("<u2").encode(COUNTS)))
+    np.testing.assert_array_equal(array[...], COUNTS)
+
+
+@needs_zarr_3
+@pytest.mark.parametrize(
+    ("tile", "sides"), [(16, (12, 16, 16)), (np.int64(8), (8, 8, 8)), ((np.int64(2), None, 8), (2, 30, 8))]
+)
+def test_a_tile_is_given_as_to_encode(tmp_path, tile, sides):
+    from poissoncodec.zarr3 import PoissonCodec
+
+    version_3(tmp_path, COUNTS + 1, COUNTS.shape, serializer=PoissonCodec(tile=tile))
+    zarr.open_array(tmp_path)[...] = COUNTS
+    assert pc.info(tmp_path / "c/0/0/0").tile == sides
+    np.testing.assert_array_equal(zarr.open_array(tmp_path)[...], COUNTS)
+
+
+@needs_zarr_3
+def test_chunks_are_decoded_on_no_more_threads_than_the_api_takes(tmp_path, monkeypatch):
+    array, seen, opener = version_3(tmp_path, COUNTS, (1, 10, 20)), set(), pc.open
+    monkeypatch.setattr(pc, "open", lambda *a, **k: seen.add(threading.get_ident()) or opener(*a, **k))
+    np.testing.assert_array_equal(array[...], COUNTS)
+    assert 0 < len(seen) <= default_threads()
+
+
+@needs_zarr_3
+@pytest.mark.parametrize("shards", [None, (12, 32, 20)])
+def test_the_dask_recipe_loses_nothing_when_chunks_are_misaligned(tmp_path, shards):
+    da = pytest.importorskip("dask.array")
+    counts = da.from_array(COUNTS + 1, chunks=((1, 4, 2, 5), 7, 9))
+    store = version_3(tmp_path, 0 * COUNTS, (6, 16, 20), shards=shards)
+    da.store(counts.rechunk(store.shards or store.chunks), store, lock=False, num_workers=8)
+    np.testing.assert_array_equal(store[...], COUNTS + 1)
 
 
 @needs_zarr_3
@@ -173,6 +238,7 @@ def test_xarray_reads_zeros_from_a_version_2_store_that_fills_with_zero(tmp_path
 
 
 @needs_zarr_3
+@pytest.mark.campaign
 def test_a_cluster_of_processes_writes_and_reads(tmp_path):
     xr, da, distributed = map(pytest.importorskip, ("xarray", "dask.array", "distributed"))
     from poissoncodec.zarr3 import PoissonCodec

@@ -38,7 +38,7 @@ def spread(
     return map(work, jobs) if min(threads, count) <= 1 else _pooled(work, jobs, threads)
 
 
-def default_threads(tile_cells: int) -> int:
+def default_threads(tile_cells: int = TILE_CELLS) -> int:
     """One for each core that the process may use, as far as its memory allows."""
     affordable = int(MEMORY_SHARE * machine.memory()) // (BYTES_A_CELL * max(tile_cells, TILE_CELLS))
     try:
@@ -49,9 +49,12 @@ def default_threads(tile_cells: int) -> int:
 
 
 @functools.cache
-def kept_pool(workers: int) -> futures.Executor:
-    """Threads are kept, because each has tables and scratch memory that are slow to set up."""
-    return futures.ThreadPoolExecutor(workers, "poissoncodec")
+def kept_pool(workers: int, name: str = "poissoncodec") -> futures.Executor:
+    """Threads are kept, because each has tables and scratch memory that are slow to set up.
+
+    Jobs that may wait for each other need pools of different names.
+    """
+    return futures.ThreadPoolExecutor(workers, name)
 
 
 if hasattr(os, "register_at_fork"):  # A forked child has the pools, but not their threads.
