@@ -17,8 +17,10 @@ from numba.core.dispatcher import Dispatcher
 from numba.experimental import jitclass
 
 import poissoncodec
+from poissoncodec import cli
 from poissoncodec.base import cache
 from poissoncodec.base.cache_keys import Scope, imported_fingerprint
+from poissoncodec.cli import workloads
 from tests.support import ROOT, run_python
 
 TOY = """
@@ -56,7 +58,7 @@ class Site:
         monkeypatch.setenv("XDG_CACHE_HOME", str(self.home))
         monkeypatch.setattr(tempfile, "tempdir", str(self.temporary))
         monkeypatch.setattr(sys, "dont_write_bytecode", True)
-        for name, value in {"following": False, "gave_up": False, "unkept": 0, "written": set()}.items():
+        for name, value in {"following": False, "gave_up": False, "unkept": "", "written": set()}.items():
             monkeypatch.setattr(cache.KernelCache, name, value)
 
     def toy(self):
@@ -117,7 +119,7 @@ def test_a_process_older_than_an_edit_leaves_the_cache_alone(site):
     site.module.write_text(TOY.replace("return 2", "return 3"))
     site.compiles(21, 63)
     entries = site.entries()
-    assert old(21) == 42 and site.entries() == entries
+    assert old(21) == 42 and site.entries() == entries and "has changed" in cache.KernelCache.unkept
 
 
 def test_other_settings_compile_anew(site, monkeypatch):
@@ -190,6 +192,13 @@ def test_a_folder_that_others_could_have_filled_is_not_used(site, flaw, caplog):
     assert site.compiles()
     if flaw != "another's file":
         assert caplog.messages == [cache.UNKEPT] and site.compiles()
+
+
+@posix
+def test_the_compile_command_fails_if_nothing_can_be_kept(site, monkeypatch, capsys):
+    monkeypatch.setattr(workloads, "jobs", lambda: [site.compiles])
+    site.block(site.cache, site.home, site.private)
+    assert cli.run(["compile"]) == 1 and cache.UNKEPT in capsys.readouterr().err
 
 
 def test_the_notice_shows_at_a_prompt_and_not_in_a_program(site, caplog, monkeypatch):

@@ -115,7 +115,7 @@ class Reader:
         """
         axes = sums.named_axes(axis, self.ndim)
         result = sums.along(self._archive, axes, self._threads)
-        return result.sum(axes, dtype, out, keepdims)  # Each of these axes now has one cell.
+        return result.sum(axes, dtype, out, keepdims=keepdims)  # Each of these axes now has one cell.
 
     def tiles(self, progress: Progress | None = None) -> Iterator[tuple[Box, np.ndarray]]:
         """Each tile's slices and values, in bounded memory. Every byte of the file is checked."""

@@ -43,9 +43,9 @@ class KernelCache(NullCache):
 
     # Of the whole process: whether another compiled the last missing kernel, and whether one never did.
     following = gave_up = False
-    # The folders that this process has written to, and how many kernels it could not write.
+    # The folders that this process has written to, and why a kernel was not written, if one was not.
     written: set[Folder] = set()  # noqa: RUF012
-    unkept = 0
+    unkept = ""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function, self._scope = function, Scope.of(function)
@@ -98,16 +98,25 @@ class KernelCache(NullCache):
             time.sleep(POLL_SECONDS)
         return found
 
-    def save_overload(self, sig: Any, cres: CompileResult) -> None:
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if cres.library.has_dynamic_globals:
+            reason = f"{self._function.__name__} holds an address or a large array, so each run compiles it"
+        elif not self._is_current():
+            reason = "poissoncodec has changed since this run began, so the next run compiles again"
+        else:
+            body = dumps(cres._replace(type_annotation="")._reduce())
+            name = entry_name(self._function, sig, cres.target_context)
+            if any(self._write(folder, name, body) for folder in folders()):
+                return
+            reason = UNKEPT
+        KernelCache.unkept = reason
+        _say(reason)
+
+    def _is_current(self) -> bool:
+        """Whether the sources on disk are still those that were imported."""
         with contextlib.suppress(OSError):
-            # Code that holds this process's addresses, or whose sources have changed, is of no use to others.
-            if not cres.library.has_dynamic_globals and self._scope.fingerprint() == self._fingerprint:
-                body = dumps(cres._replace(type_annotation="")._reduce())
-                name = entry_name(self._function, sig, cres.target_context)
-                if any(self._write(folder, name, body) for folder in folders()):
-                    return
-        KernelCache.unkept += 1
-        _say(UNKEPT)
+            return self._scope.fingerprint() == self._fingerprint
+        return False
 
     def _write(self, folder: Folder, name: str, body: bytes) -> bool:
         with contextlib.suppress(OSError, PmdlError):
@@ -121,7 +130,7 @@ class KernelCache(NullCache):
     def _prepare(self, folder: Folder) -> bool:
         """Clear out the kernels of this scope's earlier sources, and tell whether new ones can be kept."""
         with contextlib.suppress(OSError):
-            if folder.trusted() and self._scope.fingerprint() == self._fingerprint:
+            if folder.trusted() and self._is_current():
                 for other in folder.path.glob(f"{self._scope.name}-*"):
                     if other.name != self._subfolder:
                         shutil.rmtree(other, ignore_errors=True)

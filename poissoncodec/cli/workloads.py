@@ -11,6 +11,7 @@ import numpy as np
 
 import poissoncodec as pc
 from poissoncodec.api.encode import EFFORTS
+from poissoncodec.base.geometry import Shape
 from poissoncodec.models import MODELS
 from poissoncodec.packs import byte_offset
 from poissoncodec.packs.suggest import cbf
@@ -20,8 +21,9 @@ from poissoncodec.values import dtypes
 FORMAT_1 = Path(__file__).with_name("format1")
 # Sparse, dense, bright, past 16 bits, and with sums past 32 bits.
 MEANS = (0.002, 3, 60, 3000, 1e5, 1e12)
+TINY: tuple[Shape, ...] = ((200,), (16, 24), (4, 6, 8))
 SMALL = (48, 64)
-LARGE = ((20_000,), (384, 512), (24, 64, 64))
+LARGE: tuple[Shape, ...] = ((20_000,), (384, 512), (24, 64, 64))
 
 
 def jobs() -> Iterator[Callable[[], object]]:
@@ -33,7 +35,7 @@ def jobs() -> Iterator[Callable[[], object]]:
         dtype = np.dtype(np.uint8 if mean < 10 else np.int64)
         for shape in LARGE:
             yield job(_code, _scene(shape, mean, dtype, marked), model="pyramid", effort=effort)
-        for model, shape, tile in itertools.product(MODELS, [(200,), (16, 24), (4, 6, 8)], (None, 8)):
+        for model, shape, tile in itertools.product(MODELS, TINY, (None, 8)):
             yield job(_code, _scene(shape, mean, dtype, marked), model=model, effort=effort, tile=tile)
     for mean, marked in itertools.product(MEANS, (False, True)):
         yield job(_analyse, _scene((24, 32), mean, np.dtype(np.int64), marked))
@@ -51,7 +53,7 @@ def _peak(dtype: np.dtype) -> int:
     return 1 if dtype.kind == "b" else int(np.iinfo(dtype).max)
 
 
-def _scene(shape: tuple[int, ...], mean: float, dtype: np.dtype, marked: bool) -> np.ndarray:
+def _scene(shape: Shape, mean: float, dtype: np.dtype, marked: bool) -> np.ndarray:
     """Counts with a bright box, and with a gap and a bad cell if `marked`."""
     rate = np.full(shape, float(mean))
     rate[tuple(slice(side // 4, side // 2) for side in shape)] *= 3

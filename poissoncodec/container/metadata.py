@@ -43,7 +43,7 @@ def _plain(value: Any, limits: Limits) -> Any:
     if kind in "cmV":
         raise TypeError(f"it has no form for {value.dtype}")
     if kind in "MS":  # Dates become ISO 8601, and bytes, as in HDF5's attributes, text.
-        value = value.astype(str) if kind == "M" else np.strings.decode(value, "utf-8")
+        value = value.astype(str) if kind == "M" else np.strings.decode(np.asarray(value), "utf-8")
     return _plain(value.tolist(), limits) if kind == "O" else value.tolist()
 
 

@@ -64,7 +64,7 @@ def select(index: Any, shape: Shape) -> Selection:
 
 
 def _along(item: Any, axis: int, side: int) -> int | Cells:
-    if isinstance(item, list | tuple | range) or getattr(item, "ndim", 0):
+    if isinstance(item, list | tuple | range) or getattr(item, "ndim", 0) > 0:
         return _listed(item, axis, side)
     try:
         if isinstance(item, slice):

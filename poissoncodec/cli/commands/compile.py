@@ -14,7 +14,7 @@ def compile() -> None:
     Kernels are made for this processor. For an image that will run on others, set NUMBA_CPU_NAME=x86-64-v3
     and an empty NUMBA_CPU_FEATURES, both now and when it runs. NUMBA_CACHE_DIR chooses the folder.
     """
-    from poissoncodec.base.cache import UNKEPT, KernelCache
+    from poissoncodec.base.cache import KernelCache
     from poissoncodec.cli import workloads
 
     jobs = list(workloads.jobs())
@@ -22,7 +22,7 @@ def compile() -> None:
         for done, job in enumerate(jobs, 1):
             job()
             if KernelCache.unkept:
-                raise pc.PmdlError(UNKEPT)
+                raise pc.PmdlError(KernelCache.unkept)
             progress(done, len(jobs))
     places = " and ".join(sorted(str(folder.path) for folder in KernelCache.written))
     console.say(f"the kernels are in {places}" if places else "the kernels were compiled already")
