@@ -1,6 +1,8 @@
 """The arrays found in each format are those that were written, and can be read from within the pack."""
 
+import gc
 import io
+import pickle
 from pathlib import Path
 
 import fabio
@@ -142,11 +144,13 @@ def test_open_takes_packs_and_plain_files_alike_and_closes_them():
     for source in ("no suffix", data, io.BytesIO(data), "a.pmdl"):
         with arrays.open(source) as reader:
             assert np.array_equal(reader[3:9], counts[3:9])
+            assert np.array_equal(pickle.loads(pickle.dumps(reader))[7], counts[7])
+            gc.collect()
         assert psutil.Process().open_files() == before
     with pytest.raises(pc.PmdlError, match="only a pack"):
         arrays.open("a.pmdl", select="x")
     with commands.coded(Path("no suffix"), None, pc.Limits()) as coded:
-        assert pc.parse(coded).shape == counts.shape and commands.size(coded) == pc.info(coded).file_bytes
+        assert pc.parse(coded).shape == counts.shape
 
 
 EDGES = [0, 1, -1, 127, 128, -127, -128, 32767, 32768, -32767, -32768, 2**31 - 1, -(2**31)]

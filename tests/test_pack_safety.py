@@ -195,7 +195,7 @@ def test_verify_against_a_folder_names_every_difference(capsys):
     assert verify(FORMS, against="out/tree").beside == [] and verify(FORMS, against="out").beside == [
         "beside"
     ]
-    assert commands.verify(FORMS, "it", ["out"], False, None, pc.Limits()) == 0
+    assert commands.verify(FORMS, "it", ["out"], None, False, None, pc.Limits()) == 0
     assert "8 files of 29,803 bytes, intact and equal" in capsys.readouterr().err
     Path("out/tree/notes.txt").write_text("Lysozyme, 101 K.\n")
     Path("out/tree/plain.npy").unlink()

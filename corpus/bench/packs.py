@@ -5,7 +5,8 @@ import os
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from corpus.fuzz.pack_seeds import cbf
 
 # A Pilatus 300K: three modules, and the gaps between them.
 SHAPE, GAPS = (619, 487), (slice(195, 212), slice(407, 424))
+DRAWS = 16
 
 
 class Cost(NamedTuple):
@@ -36,23 +38,31 @@ def _run(folder: Path, *commands: Sequence[object]) -> Cost:
     return Cost(time.perf_counter() - start, peak / 1000)
 
 
-def _frames(like: Path | None) -> Iterator[np.ndarray]:
-    """Distinct frames. Each has the model's marks, and its counts moved round by a step of its own."""
-    rng = np.random.default_rng(0)
+def _rates(like: Path | None) -> np.ndarray:
+    """The mean count of each cell, or its mark."""
     if like:
         import fabio
+        from scipy.ndimage import uniform_filter
 
         model = fabio.open(like).data
-    else:
-        y, x = np.ogrid[: SHAPE[0], : SHAPE[1]]
-        model = rng.poisson(0.3 + 4 * np.exp(-np.hypot(y - 300, x - 240) / 80)).astype(np.int32)
-        model[GAPS[0]] = model[GAPS[1]] = -1
-    live = model >= 0
-    counts = model[live]
-    for step in rng.permutation(counts.size):
-        frame = model.copy()
-        frame[live] = np.roll(counts, step)
-        yield frame
+        return np.where(model < 0, model, uniform_filter(model.clip(0).astype(float), 5).clip(0))
+    y, x = np.ogrid[: SHAPE[0], : SHAPE[1]]
+    rates = 0.3 + 4 * np.exp(-np.hypot(y - 300, x - 240) / 80)
+    rates[GAPS[0]] = rates[GAPS[1]] = -1
+    return rates
+
+
+def write_frames(paths: Sequence[Path], like: Path | None) -> None:
+    """Distinct frames, each of which takes every row from any of a few Poisson draws."""
+    rng, rates = np.random.default_rng(0), _rates(like)
+    draws = np.stack(
+        [np.where(rates < 0, rates, rng.poisson(rates.clip(0))).astype(np.int32) for _ in range(DRAWS)]
+    )
+    rows = np.arange(len(rates))
+    for first in range(0, len(paths), DRAWS):
+        turns = rng.integers(DRAWS, size=rows.size)  # No row comes twice in these frames, for bzip2 to find.
+        for number, path in enumerate(paths[first : first + DRAWS]):
+            path.write_bytes(cbf(draws[(turns + number) % DRAWS, rows], path.name))
 
 
 def _require_same(folder: Path, names: Sequence[str]) -> None:
@@ -90,8 +100,8 @@ def packs(frames: int, like: Path | None) -> None:
     with scratch() as folder:
         (folder / "run").mkdir()
         names = [f"run/frame_{number:05}.cbf" for number in range(frames)]
-        for name, frame in zip(names, _frames(like), strict=False):
-            (folder / name).write_bytes(cbf(frame, name))
+        with ProcessPoolExecutor(1) as aside:  # A child's peak memory starts from its parent's.
+            aside.submit(write_frames, [folder / name for name in names], like).result()
         _ours(folder, names[:20])  # This compiles.
         few, many = _ours(folder, names[: frames // 10]), _ours(folder, names)
         one = _run(folder, [*COMMAND, "unpack", "-q", "run.pmdz", names[frames // 2], "-C", "out"])

@@ -12,7 +12,7 @@ import click
 
 from poissoncodec.base.limits import Limits
 from poissoncodec.cli import console
-from poissoncodec.container.source import Origin, Source
+from poissoncodec.container.source import Origin
 from poissoncodec.formats.kinds import shown
 from poissoncodec.packs import arrays, rebuild
 from poissoncodec.packs.arrays import is_pack
@@ -29,11 +29,6 @@ def coded(path: Path, select: str | None, limits: Limits) -> contextlib.Abstract
     if select is None and not is_pack(path):
         return contextlib.nullcontext(path)
     return arrays.selected(path, select, limits)
-
-
-def size(origin: Origin) -> int:
-    with Source(origin) as source:
-        return source.reach()
 
 
 def counted(number: int, noun: str) -> str:
@@ -95,10 +90,16 @@ def lines(manifest: Manifest, size: int) -> Iterator[str]:
 
 
 def verify(
-    path: Path, name: str, against: Sequence[str], as_json: bool, threads: int | None, limits: Limits
+    path: Path,
+    name: str,
+    against: Sequence[str],
+    select: str | None,
+    as_json: bool,
+    threads: int | None,
+    limits: Limits,
 ) -> int:
-    if len(against) > 1:
-        raise click.UsageError("a pack is compared --against one folder")
+    if len(against) > 1 or select:
+        raise click.UsageError("a pack is checked whole, without --select, and --against one folder")
     folder = against[0] if against else None
     with console.progress("verifying") as progress:
         report = verify_pack(path, against=folder, threads=threads, progress=progress, limits=limits)

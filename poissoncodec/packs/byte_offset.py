@@ -46,7 +46,7 @@ def _decode(data: np.ndarray, out: np.ndarray) -> bool:
             escaped |= data[uint64(at + step)] == ESCAPE
         if not escaped:
             for step in range(count):
-                value += np.int8(data[uint64(at + step)])
+                value += int64(np.int8(data[uint64(at + step)]))
                 out[uint64(first + step)] = value
             at += count
             continue

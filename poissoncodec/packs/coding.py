@@ -85,9 +85,9 @@ class Coder(NamedTuple):
         """A file whole, through Zstandard."""
         given, digest = file.input, hashlib.sha256()
 
-        def hashed(chunks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        def hashed(chunks: Iterable[memoryview]) -> Iterator[memoryview]:
             for chunk in chunks:
-                digest.update(chunk.data)
+                digest.update(chunk)
                 yield chunk
 
         with open(given.path, "rb") as handle:
@@ -100,7 +100,7 @@ class Coder(NamedTuple):
         lost = file.arrays and file.reason == suggest.NO_COUNTS
         return Coded([member], [], frames, suggest.NOT_SMALLER if lost else file.reason)
 
-    def _compressed(self, chunks: Iterable[np.ndarray], size: int, means: Means) -> Blob:
+    def _compressed(self, chunks: Iterable[Any], size: int, means: Means) -> Blob:
         return blobs.compressed(chunks, size, self.best, means.threads, self.scratch)
 
     def _encode(self, stack: Stack, means: Means) -> Blob | None:

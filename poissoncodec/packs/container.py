@@ -10,7 +10,8 @@ from typing import IO, Any
 import zstandard
 
 from poissoncodec.base.limits import Limits
-from poissoncodec.container.source import Source
+from poissoncodec.container import origins
+from poissoncodec.container.source import Origin, Source
 from poissoncodec.errors import CorruptError, LimitError, PmdlError
 from poissoncodec.packs.manifest import Manifest
 from poissoncodec.packs.parsing import parse
@@ -49,6 +50,14 @@ class Window(io.RawIOBase):
         data = self._source.peek(self._start + self._at, left if size < 0 else min(size, left))
         self._at += len(data)
         return data
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy opens the pack for itself, so that a reader can go to another process."""
+        return _reopened, (origins.portable(self._source.origin), self._start, self.size)
+
+
+def _reopened(origin: Origin, start: int, size: int) -> Window:
+    return Window(Source(origin), start, size)
 
 
 def begins_a_pack(start: bytes) -> bool:

@@ -70,10 +70,10 @@ def _examine(file: Examined, means: Means) -> Examined:
     return Examined(given, arrays, reason, likeness if are_frames else (), digest.hexdigest())
 
 
-def chunks_of(file: IO[bytes], size: int, means: Means) -> Iterator[np.ndarray]:
+def chunks_of(file: IO[bytes], size: int, means: Means) -> Iterator[memoryview]:
     done = 0
     for chunk in spans.kept_bytes(file, spans.lay_out([], size) or ()):
-        yield chunk
+        yield chunk.data
         means.progress(done := done + chunk.size, size)
 
 

@@ -75,7 +75,7 @@ def _array(fields: dict[str, Any], limits: Limits) -> m.Array:
 
 
 def _member(fields: dict[str, Any], manifest: m.Manifest) -> m.Member:
-    name, kind = _path(fields.get("name")), fields.get("kind")
+    name, kind = _path(fields.get("name")), _typed(fields.get("kind"), str)
     _must(not {"", ".", ".."} & set(name.split("/")), f"the name {name!r} is not a plain relative path")
     _must(name.count("/") < m.MAX_DEPTH, "a name has too many parts")
     _must(kind in (m.FILE, m.FOLDER, m.LINK), "a member is of an unknown kind")
@@ -83,7 +83,11 @@ def _member(fields: dict[str, Any], manifest: m.Manifest) -> m.Member:
     target = _path(fields.get("target")) if kind == m.LINK or "target" in fields else ""
     if kind != m.FILE:
         return m.Member(name, kind, mode, mtime, target)
-    size, sha256, unwrapped = _number(fields.get("size")), fields.get("sha256"), fields.get("unwrapped", "")
+    size, sha256, unwrapped = (
+        _number(fields.get("size")),
+        fields.get("sha256", ""),
+        fields.get("unwrapped", ""),
+    )
     _must(re.fullmatch("[0-9a-f]{64}", _typed(sha256, str)), "a checksum is not a SHA-256")
     _must(_typed(unwrapped, str).lower() in ("", *WRAPPERS), "a file was unwrapped from an unknown suffix")
     kept = m.Kept(*map(_number, _row(fields["kept"], 3))) if "kept" in fields else None

@@ -60,7 +60,7 @@ class Stack:
         corner = [span.start for span in box[: axis + 1]] + [0] * (len(box) - axis - 1)
         around = sides[: axis + 1] + self._shape[axis + 1 :]
         cells = _cells(path, found, int(np.ravel_multi_index(corner, self._shape)), math.prod(around))
-        return cells.reshape(around)[(..., *box[axis + 1 :])]
+        return cells.reshape(around)[(slice(None),) * (axis + 1) + box[axis + 1 :]]
 
 
 def _cells(path: str, found: Found, first: int, count: int) -> np.ndarray:
