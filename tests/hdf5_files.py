@@ -46,6 +46,7 @@ def _counts(file):
 
 def _other_values(file):
     file.create_dataset("fractions", data=np.linspace(0, 1, 3000), **hdf5plugin.Bitshuffle())
+    file.create_dataset("lossy", data=scene((200, 200)) / 7, scaleoffset=2)
     file["scalar"], file["null"], file["text"] = 2.5, h5py.Empty("i4"), "wavelength"
     file.create_dataset("words", data=["a", "", "ccc"] * 9, dtype=h5py.string_dtype(), compression="lzf")
     file.create_dataset("blanks", (3,), h5py.string_dtype(), fillvalue="none")[1] = "one"

@@ -13,7 +13,7 @@ from poissoncodec.hdf5 import FILTER_ID, Filter
 from poissoncodec.packs.repack import Settings, files, repack_file
 from tests import hdf5_files
 from tests.hdf5_files import contents
-from tests.support import SHARED, scene
+from tests.support import SHARED, run_python, scene
 
 OURS = str(FILTER_ID)
 COUNTS = {"frames", "edges", "rows", "big-endian", "whole floats", "mask", "sparse", "unwritten", "a typed"}
@@ -69,6 +69,22 @@ def test_the_way_back(everything, repacked, tmp_path, to, used):
     assert found["fractions"] == used
 
 
+def test_repacking_again_keeps_the_filter(everything, repacked, tmp_path):
+    assert repack(repacked, tmp_path / "again.h5") == 0
+    assert filters(tmp_path / "again.h5") == filters(repacked)
+    assert contents(tmp_path / "again.h5") == contents(everything)
+
+
+def test_small_chunks_far_apart_are_not_joined(tmp_path):
+    with h5py.File(tmp_path / "in.h5", "w") as file:
+        dataset = file.create_dataset("data", (10**7, 10**7), "u2", chunks=(16, 16))
+        for step in range(9):
+            dataset[step * 10**6, step] = step
+    assert repack(tmp_path / "in.h5", tmp_path / "out.h5") == 0
+    with h5py.File(tmp_path / "out.h5") as file:
+        assert (file["data"].chunks, file["data"][8 * 10**6, 8]) == ((16, 16), 8)
+
+
 def test_unwritten_chunks_stay_so_and_edges_hold_the_fill_value(repacked, tmp_path):
     with h5py.File(shutil.copy(repacked, tmp_path), "r+") as file:
         assert (file["sparse"].id.get_num_chunks(), file["unwritten"].id.get_num_chunks()) == (1, 0)
@@ -96,13 +112,38 @@ def test_what_it_could_not_do_is_said(everything, tmp_path, capsys):
     with h5py.File(given, "r+") as file:
         file.create_dataset("pattern", data=np.arange(50_000) % 251 * 1001, compression="gzip", chunks=50_000)
         file.attrs["gone"] = file.create_group("deleted").ref
+        file["itself"] = h5py.ExternalLink("in.h5", "/frames")
         del file["deleted"]
     with given.open("ab") as raw:
         raw.write(b"trailer")
     assert repack(given, tmp_path / "out.h5") == 0
     said = capsys.readouterr().err
-    for part in "filter 40404", "/pattern keeps", "1 of its references", "7 bytes after", "absent.h5":
+    for part in (
+        "filter 40404",
+        "/pattern keeps",
+        "1 of its references",
+        "7 bytes after",
+        "by name",
+        "absent.h5",
+    ):
         assert part in said
+
+
+def test_a_deleted_dataset_may_linger_in_a_dimension_scale_but_nowhere_else(tmp_path, capsys):
+    with h5py.File(given := tmp_path / "in.h5", "w") as file:
+        file["x"], file["deleted"], file["kept"] = [1, 2], [3, 4], [5, 6]
+        for name in "deleted", "kept":
+            file[name].dims[0].attach_scale(file["x"])
+        unnamed = file["deleted"].ref
+    with h5py.File(shutil.copy(given, tmp_path / "other.h5"), "r+") as file:
+        file.attrs["best"] = unnamed
+    for path in given, tmp_path / "other.h5":
+        with h5py.File(path, "r+") as file:
+            del file["deleted"]
+    assert (repack(given, tmp_path / "out.h5"), repack(tmp_path / "other.h5", tmp_path / "no.h5")) == (0, 1)
+    assert "attribute best: it refers to an object that was deleted" in capsys.readouterr().err
+    with h5py.File(tmp_path / "out.h5") as file:
+        assert file["kept"].dims[0][0] == file["x"]
 
 
 SABOTAGE = {
@@ -121,12 +162,13 @@ SABOTAGE = {
 
 @pytest.mark.parametrize("aspect", SABOTAGE)
 def test_a_wrong_copy_never_gets_its_name(everything, tmp_path, monkeypatch, capsys, aspect):
-    def spoil(source, draft, size, copy=files._copy_user_block):
-        copy(source, draft, size)
+    def spoil(source, draft, settings, copy=files._copy):
+        made = copy(source, draft, settings)
         with h5py.File(draft, "r+") as file:
             SABOTAGE[aspect](file)
+        return made
 
-    monkeypatch.setattr(files, "_copy_user_block", spoil)
+    monkeypatch.setattr(files, "_copy", spoil)
     assert repack(everything, tmp_path / "out.h5", "--to", "none") == 1
     assert f"differs from the original in its {aspect.split()[-1]}" in capsys.readouterr().err
     assert os.listdir(tmp_path) == []
@@ -137,6 +179,24 @@ def test_an_input_that_changes_is_refused(tmp_path):
     with pytest.raises(ValueError, match="changed while"):
         repack_file(given, tmp_path / "out.h5", Settings(progress=lambda *_: os.utime(given, (1, 1))))
     assert os.listdir(tmp_path) == ["in.h5"]
+
+
+FULL_DISK = """
+import resource, sys
+from poissoncodec.cli import run
+import poissoncodec.hdf5
+sys.stderr = sys.stdout
+for size in 100_000, 5000, 100:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+    assert run(["repack", *sys.argv[1:], "--to", "none"]) == 1
+"""
+
+
+def test_a_full_disk_gets_one_line_and_no_crash(everything, tmp_path):
+    pytest.importorskip("resource")
+    said = run_python(FULL_DISK, everything, tmp_path / "out.h5").splitlines()
+    assert said == [f"poissoncodec: {everything}: its copy cannot be written: File too large"] * 3
+    assert os.listdir(tmp_path) == []
 
 
 def damage(path):

@@ -22,6 +22,7 @@ from poissoncodec.packs.repack.elements import Rows
 
 # A chunk of fewer cells is mostly header and overhead, so such chunks are joined into ones of about JOINED.
 FEW_CELLS, JOINED_CELLS = 1 << 14, 1 << 18
+SPARSEST = 16  # Joined chunks hold at most about this many cells for each written one.
 # A dataset without chunks is cut into frames of at most this size, or else into slabs of SLAB_BYTES.
 FRAME_BYTES, SLAB_BYTES = 1 << 27, 1 << 22
 
@@ -83,11 +84,17 @@ class Chunks:
     def block(self) -> Shape:
         """The shape to work in, which is also the chunk shape of a recoded copy."""
         if self.chunk:
-            return grown(self.chunk, self.shape, JOINED_CELLS if math.prod(self.chunk) < FEW_CELLS else 0)
+            return self._joined(self.chunk) if math.prod(self.chunk) < FEW_CELLS else self.chunk
         size, frame = self.datatype.get_size(), self.shape[-2:]
         if len(self.shape) > 2 and FEW_CELLS <= math.prod(frame) <= FRAME_BYTES // size:
             return grown((1,) * len(self.shape[:-2]) + frame, self.shape, JOINED_CELLS)
         return grown((1,) * len(self.shape), self.shape, SLAB_BYTES // size)
+
+    def _joined(self, chunk: Shape) -> Shape:
+        """Small chunks that lie far apart stay so: the work would go into the emptiness between them."""
+        block = grown(chunk, self.shape, JOINED_CELLS)
+        covered = (len(self.corners(block)) - 1) * math.prod(block)
+        return block if covered <= SPARSEST * len(self.stored) * math.prod(chunk) else chunk
 
     def corners(self, block: Shape) -> set[Shape]:
         """The corners of the blocks in which anything was ever written. `block` is made of whole chunks."""

@@ -17,6 +17,7 @@ from poissoncodec.packs.repack.inventory import Inventory, address, attributes, 
 
 def compare(source: Inventory, copy: Inventory, meter: Meter, threads: int | None) -> None:
     """Raise a PmdlError that names the first difference."""
+    _require(source.user_block() == copy.user_block(), "user block")
     _require(source.links == copy.links, "links")
     for path in source.paths.values():
         with naming(path):

@@ -7,10 +7,15 @@ from h5py import h5a, h5d, h5g, h5l, h5o, h5p, h5t
 
 from poissoncodec.base.progress import Meter, Progress
 from poissoncodec.errors import PmdlError
+from poissoncodec.formats.hdf5_filter import FILTER_ID
 from poissoncodec.formats.hdf5_filter_library import call
 from poissoncodec.packs.repack import choice, elements
 from poissoncodec.packs.repack.chunks import Chunks, Shape, is_outside, transfer
+from poissoncodec.packs.repack.draft import keep_order
 from poissoncodec.packs.repack.inventory import Inventory, Link, address, attributes, comment, naming, text
+
+# Deleting a dimension scale, or a dataset that has one, leaves a reference to it in these attributes.
+SCALE_LISTS = (b"DIMENSION_LIST", b"REFERENCE_LIST")
 
 
 class Settings(NamedTuple):
@@ -20,15 +25,6 @@ class Settings(NamedTuple):
     best: bool = False
     threads: int | None = None
     progress: Progress | None = None
-
-
-def keep_order(group: Any, plist: Any) -> Any:
-    """Have a new group, or a new file's root, record the creation order as `group` does."""
-    given = group.get_create_plist()
-    plist.set_link_creation_order(given.get_link_creation_order())
-    plist.set_attr_creation_order(given.get_attr_creation_order())
-    plist.set_obj_track_times(False)
-    return plist
 
 
 class Copier:
@@ -71,6 +67,7 @@ class Copier:
         elif (created := self._properties(link.path, item)) is not None:
             h5d.create(group, link.name, self._datatype(item.get_type()), item.get_space(), created, plist)
         else:
+            item.close()  # H5Ocopy would filter its cached chunks again, and overrun a buffer in doing so.
             bare = h5p.create(h5p.OBJECT_COPY)
             bare.set_copy_object(h5o.COPY_WITHOUT_ATTR_FLAG)
             h5o.copy(self._source.file, link.path, group, link.name, bare, plist)
@@ -79,10 +76,8 @@ class Copier:
         """A committed datatype stays one, shared by all that use it."""
         if not datatype.committed():
             return datatype
-        if (place := address(datatype)) not in self._source.paths:
-            if h5a.get_num_attrs(datatype):
-                raise PmdlError("its datatype has attributes, but no name in the file")
-            return datatype.copy()
+        if (place := address(datatype)) not in self._source.paths and h5a.get_num_attrs(datatype):
+            raise PmdlError("its datatype has attributes, but no name in the file")
         if place not in self._types:
             self._types[place] = datatype.copy()
             call("H5Tcommit_anon", self._file, self._types[place], datatype.get_create_plist(), 0)
@@ -117,8 +112,9 @@ class Copier:
         if plain and not datatype.committed():
             return None
         self._blocks[path] = source.chunk or source.block()
-        if source.filters.keys() - choice.STANDARD:  # A plug-in takes its own cd_values for a user's options.
-            return choice.properties(source, self._blocks[path], to if to != choice.OURS else "gzip", best)
+        # Creating a dataset runs each filter's set-up again, which plug-ins do not expect. Ours does.
+        if source.filters.keys() - choice.STANDARD - {FILTER_ID}:
+            return choice.properties(source, self._blocks[path], "gzip" if to == choice.OURS else to, best)
         return plist
 
     def _fill(self, path: bytes) -> None:
@@ -137,7 +133,9 @@ class Copier:
         with naming(b"attribute " + attribute.name), elements.read(attribute) as rows:
             described = self._datatype(datatype), attribute.get_space(), plist
             copy = h5a.AttrID(call("H5Acreate2", owner, attribute.name, *described, 0))
-            dangling = elements.redirect(datatype, rows, self._source, self._file)
+            dangling = elements.redirect(
+                datatype, rows, self._source, self._file, attribute.name in SCALE_LISTS
+            )
             elements.write(copy, rows)
         return dangling
 

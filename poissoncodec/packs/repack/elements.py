@@ -115,8 +115,11 @@ def _reference_kind(datatype: Any) -> int:
     return h5r.OBJECT if datatype == h5t.STD_REF_OBJ else h5r.DATASET_REGION
 
 
-def _follow(kind: int, reference: Rows, within: Inventory) -> tuple[bytes, Any] | None:
-    """A reference's path and region. None if it is null, or if its object was deleted."""
+def _follow(kind: int, reference: Rows, within: Inventory, stale: bool) -> tuple[bytes, Any] | None:
+    """A reference's path and region, or None if it leads nowhere.
+
+    A deleted object may still open, just as one that only references reach. `stale` takes such for deleted.
+    """
     if not reference.any():
         return None
     place = reference.ctypes.data
@@ -127,18 +130,20 @@ def _follow(kind: int, reference: Rows, within: Inventory) -> tuple[bytes, Any] 
         except RuntimeError:
             return None
         if (path := within.paths.get(address(item))) is None:
-            raise PmdlError("it refers to an object that has no name in the file")
+            if stale:
+                return None
+            raise PmdlError("it refers to an object that was deleted, or has no name in the file")
     return path, None if kind == h5r.OBJECT else h5s.SpaceID(call("H5Rget_region", within.file, kind, place))
 
 
-def redirect(datatype: Any, rows: Rows, source: Inventory, copy: Any) -> int:
+def redirect(datatype: Any, rows: Rows, source: Inventory, copy: Any, stale: bool = False) -> int:
     """Point the references at the same paths in the file `copy`. Return how many led nowhere."""
     dangling = 0
     for leaf, part in _leaves(datatype, rows):
         if isinstance(leaf, h5t.TypeReferenceID):
             kind = _reference_kind(leaf)
             for reference in _each(part):
-                if found := _follow(kind, reference, source):
+                if found := _follow(kind, reference, source, stale):
                     path, region = found
                     call("H5Rcreate", reference.ctypes.data, copy, path, kind, region or -1)
                 else:
@@ -153,7 +158,7 @@ def meaning(datatype: Any, rows: Rows, within: Inventory) -> list[Any]:
     for leaf, part in _leaves(datatype, rows):
         if isinstance(leaf, h5t.TypeReferenceID):
             kind = _reference_kind(leaf)
-            targets = (_follow(kind, reference, within) for reference in _each(part))
+            targets = (_follow(kind, reference, within, stale=True) for reference in _each(part))
             found.append([target and (target[0], target[1] and selection(target[1])) for target in targets])
         elif is_plain(leaf):
             found.append((part.shape, part.tobytes()))

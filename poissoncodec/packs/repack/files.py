@@ -1,6 +1,5 @@
 """One file: copy it, compare the copy, and only then give it its name."""
 
-import contextlib
 import ctypes
 import os
 import stat
@@ -9,19 +8,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import h5py
-from h5py import h5d, h5f, h5l, h5p
+from h5py import h5d, h5l
 
 from poissoncodec.base import atomic
+from poissoncodec.base.progress import Meter
 from poissoncodec.errors import PmdlError
 from poissoncodec.formats import hdf5_filter
 from poissoncodec.formats.hdf5_filter_library import call
 from poissoncodec.formats.kinds import shown
 from poissoncodec.packs.repack.comparing import compare
-from poissoncodec.packs.repack.copying import Copier, Settings, keep_order
-from poissoncodec.packs.repack.inventory import Inventory, attributes, naming
-
-# HDF5's oldest format cannot hold an attribute of 64 kB, its name and type included.
-LARGE_ATTRIBUTE_BYTES = 1 << 15
+from poissoncodec.packs.repack.copying import Copier, Settings
+from poissoncodec.packs.repack.draft import created
+from poissoncodec.packs.repack.inventory import Inventory, naming
 
 
 class Report(NamedTuple):
@@ -40,20 +38,30 @@ def repack_file(source: Path, output: Path, settings: Settings, overwrite: bool 
     with atomic.output(output, overwrite) as draft, naming(os.fsencode(source)):
         if not h5py.is_hdf5(source):
             raise PmdlError("it is not an HDF5 file; `pack` takes files of any kind")
-        draft.touch(0o600)
         with h5py.File(source, "r") as file:
             inventory = Inventory(file.id)
-            with _created(draft, inventory) as created:
-                copier = Copier(inventory, created, settings)
-                meter = copier.run()
-            _copy_user_block(source, draft, file.userblock_size)
+            copier, meter = _copy(inventory, draft, settings)
             with h5py.File(draft, "r") as copy:
                 compare(inventory, Inventory(copy.id), meter, settings.threads)
             notes, needs = copier.notes + _trailing(file.id, status.st_size), set(_needs(inventory))
+        if any(os.path.realpath(output.parent / name) == os.path.realpath(source) for name in needs):
+            notes.append(f"it refers to {shown(source)} by name, so keep that file or give the copy its name")
         require_unchanged(source, status)
         keep_status(draft, status)
         meter.finish()
         return Report(status.st_size, draft.stat().st_size, len(copier.recoded), notes, needs)
+
+
+def _copy(source: Inventory, path: Path, settings: Settings) -> tuple[Copier, Meter]:
+    with created(path, source) as (file, draft):
+
+        def progress(done: int, total: int) -> None:
+            draft.check()
+            if settings.progress:
+                settings.progress(done, total)
+
+        copier = Copier(source, file, settings._replace(progress=progress))
+        return copier, copier.run()
 
 
 def require_unchanged(path: Path, before: os.stat_result) -> None:
@@ -66,35 +74,6 @@ def keep_status(draft: Path, status: os.stat_result) -> None:
     """A private file stays private. The owner must be able to write the draft, or it cannot be flushed."""
     draft.chmod(status.st_mode & 0o777 | stat.S_IRUSR | stat.S_IWUSR)
     os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
-
-
-@contextlib.contextmanager
-def _created(path: Path, source: Inventory) -> Iterator[Any]:
-    given = source.file.get_create_plist()
-    creation, access = keep_order(source.open(b"/"), h5p.create(h5p.FILE_CREATE)), h5p.create(h5p.FILE_ACCESS)
-    creation.set_userblock(given.get_userblock())
-    access.set_libver_bounds(_oldest_format(source, superblock=given.get_version()[0]), h5f.LIBVER_LATEST)
-    with h5py.File(h5f.create(os.fsencode(path), h5f.ACC_TRUNC, creation, access)) as file:
-        yield file.id
-
-
-def _oldest_format(source: Inventory, superblock: int) -> int:
-    """The source's own format, so that the same programs open the copy."""
-    if superblock > 2:
-        return h5f.LIBVER_V110
-    every = (attribute for path in source.paths.values() for attribute in attributes(source.open(path)))
-    if superblock == 2 or any(_stored_bytes(attribute) > LARGE_ATTRIBUTE_BYTES for attribute in every):
-        return h5f.LIBVER_V18
-    return h5f.LIBVER_EARLIEST
-
-
-def _stored_bytes(attribute: Any) -> int:
-    return h5py.h5a.get_info(attribute).data_size
-
-
-def _copy_user_block(source: Path, draft: Path, size: int) -> None:
-    with source.open("rb") as given, draft.open("r+b") as copy:
-        copy.write(given.read(size))
 
 
 def _trailing(file: Any, size: int) -> list[str]:

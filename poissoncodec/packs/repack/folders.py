@@ -38,8 +38,8 @@ def repack_folder(
             try:
                 yield name, repack_file(given, target, settings, overwrite)
             except PmdlError as error:
-                yield name, error
                 _copy(given, target, overwrite)
+                yield name, error
 
 
 def _walk(root: Path, name: Path) -> Iterator[Path]:

@@ -49,6 +49,10 @@ class Inventory:
     def open(self, path: bytes) -> Any:
         return h5o.open(self.file, path)
 
+    def user_block(self) -> bytes:
+        with open(self.file.name, "rb") as raw:
+            return raw.read(self.file.get_create_plist().get_userblock())
+
     def _links(self, path: bytes) -> Iterator[Link]:
         group, names = self.open(path), list[bytes]()
         group.links.iterate(names.append, idx_type=_index(group.get_create_plist().get_link_creation_order()))
