@@ -94,20 +94,22 @@ def _filter(flags: int, count: int, values: Any, size: int, room: Any, buffer: A
     try:
         with _alone():
             form = Form.parse(values[:count])
-            given = np.frombuffer((ctypes.c_char * size).from_address(buffer[0]), np.uint8)
-            made = (
-                form.decode(given.tobytes()) if flags & READING else np.frombuffer(form.encode(given), "u1")
-            )
+            given = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(buffer[0]))
+            if flags & READING:
+                made = form.decode(given.tobytes())
+            else:
+                made = np.frombuffer(form.encode(given), np.uint8)
         address = call("H5allocate_memory", made.size, False)
         ctypes.memmove(address, made.ctypes.data, made.size)
-        room[0] = made.size
-        buffer[0] = address
     except Exception as error:
         if flags & READING:  # HDF5 drops the errors of a filter, and says only that it failed.
             logging.getLogger("poissoncodec").error("an HDF5 chunk cannot be read: %s", error)
         room[0] = 1
-    except BaseException:
-        room[0] = 0
+    except BaseException:  # `_guard` raises Ctrl-C again, which cannot pass through HDF5.
+        return
+    else:
+        room[0] = made.size
+        buffer[0] = address
 
 
 @contextlib.contextmanager
@@ -129,8 +131,8 @@ def _alone() -> Iterator[None]:
 
 
 _ARGUMENTS = (types.uintc, types.uintp, types.voidptr, types.uintp, *[types.CPointer(types.uintp)] * 2)
-_run_filter = types.ExternalFunction("poissoncodec_hdf5_filter", types.void(*_ARGUMENTS))
-_free = types.ExternalFunction("poissoncodec_hdf5_free", types.intc(types.uintp))
+_run_filter: Any = types.ExternalFunction("poissoncodec_hdf5_filter", types.void(*_ARGUMENTS))
+_free: Any = types.ExternalFunction("poissoncodec_hdf5_free", types.intc(types.uintp))
 _python_runs = types.ExternalFunction("Py_IsInitialized", types.intc())
 _interrupt = types.ExternalFunction("PyErr_SetInterrupt", types.void())
 

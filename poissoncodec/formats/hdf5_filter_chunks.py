@@ -36,9 +36,9 @@ def number_dtype(datatype: Any) -> np.dtype | None:
         kind = "f"
     else:
         return None
-    order = ">" if datatype.get_order() == h5py.h5t.ORDER_BE else "<"
+    big = datatype.get_order() == h5py.h5t.ORDER_BE
     same = (d for d in dtypes.CODES if (d.kind, d.itemsize) == (kind, datatype.get_size()))
-    return next((dtype.newbyteorder(order) for dtype in same), None)
+    return next((dtype.newbyteorder(">" if big else "<") for dtype in same), None)
 
 
 class Form(NamedTuple):
