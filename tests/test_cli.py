@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from astropy.io import fits
 
 import poissoncodec as pc
 from corpus import synthetic
@@ -49,6 +50,8 @@ def process(line, given=b"", *python):
 def test_samples_round_trip(run, sample, option):
     said = run(f"encode {option}", sample, "b.pmdl").err.splitlines()[-1]
     assert f"{Path('b.pmdl').stat().st_size:,} bytes" in said
+    assert f"{sample.stat().st_size:,} bytes to" in said
+    assert f"ratio {sample.stat().st_size / Path('b.pmdl').stat().st_size:.2f}" in said
     assert "bits a cell" in said and "Mcell/s" in said
     run("verify b.pmdl --against", sample)
     run("decode b.pmdl")
@@ -121,7 +124,40 @@ def test_encode_says_what_it_stored_and_what_not(run):
     assert "--select" in run("encode b.npz", code=1).err
     said = run("encode b.npz --select light").err
     assert "read light" in said and "left out: dark" in said and f"{(FRAME == -1).sum()} of -1" in said
-    assert run("encode b.npz --select light -qf").err == ""
+    for line in ["encode b.npz -qf", "verify b.pmdl --against b.npz -q"]:
+        (said,) = run(f"{line} --select light").err.splitlines()
+        assert "left out: dark" in said and "poissoncodec pack" in said
+    assert "the array equals light in b.npz" in run("verify b.pmdl --against b.npz --select light").err
+    assert run("encode a.npy -qf").err == ""
+
+
+def test_a_wildcard_of_frames(run):
+    for number in (1, 2, 10):
+        np.save(f"f{number}.npy", FRAME + number)
+    assert "by number" in run("encode f1.npy f10.npy f2.npy b.pmdl").err
+    assert np.array_equal(pc.load("b.pmdl"), [FRAME + 1, FRAME + 2, FRAME + 10])
+    assert "the 3 files" in run("verify b.pmdl --against f1.npy f10.npy f2.npy").err
+    run("verify --against f1.npy f2.npy f10.npy b.pmdl")
+    run("verify b.pmdl --against f2.npy f1.npy f10.npy", code=1)
+    run("verify b.pmdl a.pmdl", code=2)
+
+
+@pytest.mark.parametrize("force", ["", "-f"])
+@pytest.mark.parametrize(
+    "names", ["scan.000 scan.001 scan.002", "scan.000 scan.001", "s1 s2", "a b notes.txt"]
+)
+def test_the_last_frame_is_never_taken_for_the_output(run, names, force):
+    frame = Path("a.npy").read_bytes()
+    for name in names.split():
+        Path(name).write_bytes(frame)
+    assert "-f" not in run(f"encode {force} {names}", code=2).err
+    assert Path(names.split()[-1]).read_bytes() == frame
+
+
+def test_several_inputs_replace_an_earlier_output_of_any_name(run):
+    Path("a.pmdl").rename("stack")
+    run("encode -f a.npy a.npy stack")
+    assert pc.info("stack").shape == (2, 96, 80)
 
 
 def test_marks_option(run):
@@ -190,6 +226,26 @@ def test_parse_takes_an_exposure(run):
     np.save("b.npy", synthetic.draw(50 * exposure).counts)
     assert "2 regions" in run("parse b.npy").err
     assert "1 region," in run("parse b.npy --exposure exposure.npy").err
+
+
+def test_parse_takes_a_table_s_exposure_column_row_by_row(run):
+    exposure = np.repeat([1.0, 0.25], 10)
+    counts = fits.Column("COUNTS", "20J", array=np.outer(400 * exposure, np.ones(20)))
+    fits.BinTableHDU.from_columns([counts, fits.Column("EXPOSURE", "E", array=exposure)]).writeto("b.pha")
+    run("encode b.pha")
+    for source in ("b.pha", "b.pmdl"):
+        printed = run(f"parse {source} --exposure b.pha")
+        assert "exposure: 1/EXPOSURE" in printed.err
+        assert [float(row["rate"]) for row in csv.DictReader(printed.out.splitlines())] == [400]
+
+
+def test_parse_does_not_guess_an_exposure(run):
+    fits.BinTableHDU.from_columns([fits.Column("COUNTS", "80J", array=FRAME)]).writeto("b.pha")
+    assert "--exposure-select" in run("parse a.npy --exposure b.pha", code=1).err
+    assert "both" in run("parse a.npy --exposure ./a.npy", code=1).err
+    np.savez("b.npz", frame=FRAME, seconds=np.full(80, 0.5))
+    assert "--exposure-select" in run("parse a.npy --exposure b.npz", code=1).err
+    assert "exposure: seconds" in run("parse a.npy --exposure b.npz --exposure-select seconds").err
 
 
 def test_limits_move_both_ways(run):

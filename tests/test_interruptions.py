@@ -66,6 +66,33 @@ def test_signal(line, name):
         assert outputs() == EARLIER and said == f"poissoncodec: stopped by {name}\n"
 
 
+# Signals itself, twice, while one of zarr's threads is about to write a chunk. It dies only after that write.
+WRITING_LATE = """
+import os, signal, threading, time
+from zarr.storage import _local
+from poissoncodec import cli
+put, complain, done = _local._put, cli.console.complain, threading.Event()
+def late(path, *args, **options):
+    if "c" not in path.parts:
+        return put(path, *args, **options)
+    for _ in range(2):
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(0.2)
+    put(path, *args, **options)
+    done.set()
+_local._put = late
+cli.console.complain = lambda message: done.wait(60) and complain(message)
+cli.main()
+"""
+
+
+def test_a_signal_leaves_no_part_of_a_zarr_store():
+    with start("decode a.pmdl b.zarr", ("-c", WRITING_LATE)) as process:
+        said = process.communicate()[1]
+    assert (process.returncode, said) == (-signal.SIGTERM, b"poissoncodec: stopped by SIGTERM\n")
+    assert sorted(os.listdir()) == sorted(["a.npy", "a.pmdl", *EARLIER])
+
+
 @pytest.mark.parametrize("line", COMMANDS)
 def test_no_room_for_the_file(line):
     def shrink():

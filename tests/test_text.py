@@ -33,6 +33,8 @@ ORDINARY = {
     "no header": DATED,
     "one column": rows("{n}"),
     "one named column": "photon counts\n" + rows("{n}"),
+    "numbered title": "Detector 1\n" + rows("{n}"),
+    "title and numbered name": "Run 7\nChannel 12\n" + rows("{n}"),
     "one row": ",".join(map(str, COUNTS)),
     "windows": ("\ufefftime,value\n" + DATED).replace("\n", "\r\n"),
     "utf-16": ("time\tvalue\n" + DATED.replace(",", "\t")).encode("utf-16"),
@@ -72,6 +74,11 @@ FAULTY = {
     "word in the first row": ("t,n\n" + DATED.replace(",104", ",about 104"), "line 2.*about 104"),
     "word in a lone column": ("n\nabout 3\n" + rows("{n}"), "line 2.*about 3"),
     "word at the very top": ("about 3\n" + rows("{n}"), "line 1.*about 3"),
+    "header of pandas": ("0,1,2\n" + rows("{n},{n},3"), "line 1 could be a header"),
+    "header of pandas, two columns": ("0,1\n" + rows("{i}{i},{n}"), "line 1 could be a header"),
+    "header of pandas, one column": ("0\n" + rows("{i}0{n}"), "line 1 could be a header"),
+    "header of energies": ("10,20,30,40,50\n" + rows("{n},1,{n},3,4"), "line 1 could be a header"),
+    "title of a bare number": ("2024\n" + rows("{n},{n},3"), "line 1.*1 fields"),
     "gap or empty row": ('Report\n""\n' + rows("{n}"), "line 2.*gap"),
     "spreadsheet error": ("#DIV/0!\n" + rows("{n}"), "line 1.*DIV"),
     "typo beside a channel": ("ch,n\n" + rows("{i},{n}").replace("98", "9B"), "line 7.*9B"),
@@ -118,6 +125,13 @@ def test_what_is_left_out_is_listed(read):
 
 def test_a_bare_grid_is_an_image(read):
     assert read("1 0 4\n9 2 2\n0 0 7\n").array.tolist() == [[1, 0, 4], [9, 2, 2], [0, 0, 7]]
+
+
+def test_a_doubtful_first_row_is_settled_as_the_message_says(read):
+    assert read("#0,1,2\n5,3,8\n2,9,4\n", "table").array.tolist() == [[5, 3, 8], [2, 9, 4]]
+    source = read("a,b,c\n0,1,2\n5,3,8\n", "table")
+    assert (source.array.tolist(), source.others) == ([[0, 1, 2], [5, 3, 8]], [])
+    assert read("0,2\n1,5\n2,3\n").array.tolist() == [2, 5, 3]
 
 
 def test_the_size_limit(read, monkeypatch):

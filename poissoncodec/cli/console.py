@@ -31,7 +31,11 @@ class Stopped(BaseException):
 def catch_signals() -> None:
     def stop(number: int, frame: FrameType | None) -> None:
         _received.append(signal.Signals(number))
-        raise Stopped(_received[0])
+        handled = sys.exception()
+        while handled and not isinstance(handled, Stopped):
+            handled = handled.__context__
+        if not handled:  # A second signal must not cut the tidying short.
+            raise Stopped(_received[0])
 
     for each in signal.Signals:
         # A signal that the caller ignores, as nohup does, stays ignored.
@@ -108,9 +112,26 @@ def say_marks(cells: Mapping[str, int]) -> None:
 
 
 def say_source(source: Source) -> None:
-    """Say which of a file's arrays was read, and what else in the file was not."""
+    """Say which of a file's arrays was read and how, and what else in the file was not."""
+    say_reading(source)
+    if source.others:
+        say(f"left out: {left_out(source)}")
+
+
+def say_reading(source: Source) -> None:
     if source.name:
         say(f"read {source.name}")
+    for note in source.notes:
+        say(note)
+
+
+def warn_left_out(source: Source, holder: str) -> None:
+    """Say what a .pmdl lacks of its original, even under --quiet: the user may be about to delete that."""
     if source.others:
-        more = f" and {len(source.others) - LISTED:,} more" if len(source.others) > LISTED else ""
-        say(f"left out: {'; '.join(source.others[:LISTED])}{more}")
+        advice = "`poissoncodec pack` keeps whole files"
+        click.echo(shown(f"left out: {left_out(source)}. {holder} does not hold these; {advice}"), err=True)
+
+
+def left_out(source: Source) -> str:
+    more = f" and {len(source.others) - LISTED:,} more" if len(source.others) > LISTED else ""
+    return "; ".join(source.others[:LISTED]) + more

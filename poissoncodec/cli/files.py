@@ -2,10 +2,8 @@
 
 import contextlib
 import os
-import shutil
 import stat
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, BinaryIO
@@ -16,7 +14,9 @@ import numpy as np
 from poissoncodec import formats
 from poissoncodec.base import atomic
 from poissoncodec.cli import console
+from poissoncodec.container.header import MAGIC
 from poissoncodec.errors import PmdlError
+from poissoncodec.formats.choice import Chooser, choose
 from poissoncodec.formats.kinds import KINDS
 from poissoncodec.formats.raw import Blocks
 
@@ -59,6 +59,20 @@ def check_output(output: str, inputs: Iterable[str | None], force: bool, binary:
         raise PmdlError(f"the folder of {output} does not exist")
 
 
+def same(one: str, other: str) -> bool:
+    """Whether two inputs are one file."""
+    identity = _identity(one, sys.stdin)
+    return identity is not None and identity == _identity(other, sys.stdin)
+
+
+def is_coded(path: Path) -> bool:
+    """Whether a file is a .pmdl, by its first bytes or, since those may be damaged, by its name."""
+    if path.is_dir():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC or path.suffix == SUFFIX
+
+
 def check_suffix(output: str, *others: str) -> None:
     """Refuse a suffix that names neither an array format nor one of `others`."""
     known = [*others, *(ending for kind in KINDS if kind.writable for ending in kind.suffixes)]
@@ -92,25 +106,18 @@ def seekable(path: str, limit: int | None = None) -> Iterator[Path]:
     if not _is_stream(path):
         yield Path(path)
         return
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "pipe")
-        with _opened(path) as source, copy.open("wb") as target:
-            if limit is None:
-                shutil.copyfileobj(source, target)
-            else:
-                while chunk := source.read(min(limit - target.tell(), 2**20)):
-                    target.write(chunk)
+    with _opened(path) as pipe, formats.spooled(pipe, limit) as copy:
         yield copy
 
 
 @contextlib.contextmanager
-def arrays(paths: Sequence[str], select: str | None) -> Iterator[formats.Source]:
+def arrays(paths: Sequence[str], select: str | None, chooser: Chooser = choose) -> Iterator[formats.Source]:
     """The counts of one file or pipe, or a stack of the frames of several files."""
     if len(paths) == 1 and _is_stream(paths[0]):
-        with _opened(paths[0]) as pipe, formats.read_pipe(pipe, select) as source:
+        with _opened(paths[0]) as pipe, formats.read_pipe(pipe, select, chooser) as source:
             yield source
     else:
-        with formats.read([Path(path) for path in paths], select) as source:
+        with formats.read([Path(path) for path in paths], select, chooser) as source:
             yield source
 
 

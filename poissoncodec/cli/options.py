@@ -78,7 +78,12 @@ def _quiet(ctx: click.Context, param: click.Parameter, value: bool) -> None:
 
 force = click.option("-f", "--force", is_flag=True, help="Replace an output that exists.")
 quiet = click.option(
-    "-q", "--quiet", is_flag=True, expose_value=False, callback=_quiet, help="Print only errors."
+    "-q",
+    "--quiet",
+    is_flag=True,
+    expose_value=False,
+    callback=_quiet,
+    help="Print only errors, and what is left out.",
 )
 threads = click.option(
     "-T", "--threads", type=click.IntRange(1), metavar="N", help="Threads. Default: all cores."

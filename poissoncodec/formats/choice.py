@@ -1,7 +1,9 @@
 """Which of a file's arrays is the counts."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,10 +11,12 @@ import numpy as np
 from poissoncodec.errors import PmdlError
 from poissoncodec.formats import raw
 from poissoncodec.formats.kinds import shown
-from poissoncodec.formats.lazy import Lazy
+from poissoncodec.formats.lazy import fetch
 
 SAMPLE_CELLS = 1 << 16  # Enough of a float array to tell whole numbers from measurements.
 LISTED = 20  # A message stays readable with this many names.
+EXPOSURE = re.compile(r"(exposure|expo?|live|count)[ _]?(time|map)|exposures?", re.IGNORECASE)
+COUNTS = re.compile(r"counts?|cts?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Source:
     name: str
     others: list[str]
     metadata: dict[str, Any]
+    notes: list[str] = field(default_factory=list)  # What the user should hear about how it was read.
+    file_bytes: int = 0  # The size of all the files that it is read from.
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,19 @@ class Entry:
     declared: bool = False  # The format's own convention says that this is the measurement.
     auxiliary: bool = False  # The format says that it is not, so only --select takes it.
     refusal: str = ""  # Why it cannot be stored.
+    parts: list[str] = field(default_factory=list)  # The entries that it is put together from.
+    notes: list[str] = field(default_factory=list)
+    # Run for the chosen entry alone: refuses what is missing or damaged, and gives the other files it needs.
+    account: Callable[[], Iterable[Path]] = tuple
+
+
+Chooser = Callable[[Sequence[Entry], str | None, str], Source]
+
+
+def unread(what: str) -> Entry:
+    """Part of a file that its header does not explain. It may be counts, so only --select passes it by."""
+    refusal = f"its header does not account for {what}; `poissoncodec pack` keeps the whole file"
+    return Entry(what, declared=True, refusal=refusal)
 
 
 def choose(entries: Sequence[Entry], select: str | None, where: str) -> Source:
@@ -49,6 +68,10 @@ def choose(entries: Sequence[Entry], select: str | None, where: str) -> Source:
             raise PmdlError(f"{where} has no array '{shown(select)}'; it has {_listing(arrays)}")
     else:
         found = [entry for entry in arrays if entry.declared]
+        if broken := [entry for entry in found if entry.refusal]:
+            rest = [entry for entry in arrays if entry.array is not None]
+            hint = f"; --select can take {_listing(rest)}" if rest else ""
+            raise PmdlError(f"{where}: {broken[0].refusal}{hint}")
         if not found:
             found = [entry for entry in arrays if not entry.auxiliary]
             found = found if len(found) == 1 else list(filter(_plausible, found))
@@ -60,8 +83,29 @@ def choose(entries: Sequence[Entry], select: str | None, where: str) -> Source:
     (chosen,) = found
     if chosen.array is None:
         raise PmdlError(f"{where}: {chosen.refusal or shown(chosen.name) + ' is not an array of numbers'}")
-    others = sorted((entry for entry in entries if entry is not chosen), key=lambda entry: -_cells(entry))
-    return Source(chosen.array, chosen.name, [entry.name for entry in others], chosen.metadata())
+    file_bytes = sum(path.stat().st_size for path in chosen.account())
+    others = [e for e in entries if e is not chosen and not e.parts and e.name not in chosen.parts]
+    names = [entry.name for entry in sorted(others, key=lambda entry: -_cells(entry))]
+    return Source(chosen.array, chosen.name, names, chosen.metadata(), chosen.notes, file_bytes)
+
+
+def choose_exposure(entries: Sequence[Entry], select: str | None, where: str) -> Source:
+    """The selected entry, or the one called exposure, or the only array unless it is called counts."""
+    if select is None:
+        arrays = [entry for entry in entries if entry.array is not None or entry.refusal]
+        found = [entry for entry in arrays if EXPOSURE.fullmatch(_last_word(entry))]
+        found = found or [entry for entry in arrays if not entry.auxiliary or "/" in entry.name]
+        if len(found) != 1 or COUNTS.fullmatch(_last_word(found[0])):
+            raise PmdlError(
+                f"cannot tell the exposure in {where}; name it with --exposure-select: {_listing(arrays)}"
+            )
+        select = found[0].name
+    return choose(entries, select, where)
+
+
+def _last_word(entry: Entry) -> str:
+    """A name without its group or table, and without a unit in brackets."""
+    return re.split(r"[(\[]", entry.name)[0].rpartition("/")[2].strip()
 
 
 def _plausible(entry: Entry) -> bool:
@@ -74,7 +118,10 @@ def _plausible(entry: Entry) -> bool:
     if array.dtype.kind != "f":
         return True
     corner = tuple(slice(0, n) for n in raw.grown((1,) * len(array.shape), array.shape, SAMPLE_CELLS))
-    sample = array.fetch(corner) if isinstance(array, Lazy) else array[corner]
+    try:
+        sample = fetch(array, corner)
+    except PmdlError:
+        return True
     sample = sample[np.isfinite(sample)]
     return bool((sample == np.rint(sample)).all())
 

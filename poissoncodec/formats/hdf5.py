@@ -1,89 +1,126 @@
 """HDF5 and NeXus, through h5py."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import hdf5plugin  # noqa: F401  Importing it registers bitshuffle, LZ4, Blosc and the other filters.
 import numpy as np
 
-from poissoncodec.errors import PmdlError
-from poissoncodec.formats import headers, raw
+from poissoncodec.formats import eiger, hdf5_filter, headers, raw
 from poissoncodec.formats.choice import Entry
 from poissoncodec.formats.kinds import shown
 from poissoncodec.formats.lazy import Lazy
+from poissoncodec.values.virtual import Sources
+
+# What h5py raises for a dead link, a loop of links, or a type that NumPy lacks.
+UNREADABLE = (KeyError, OSError, RuntimeError, TypeError, ValueError)
+
+
+class _Link(NamedTuple):
+    path: bytes  # A name need not be UTF-8.
+    item: Any  # A dataset, or None if it cannot be opened.
+    declared: bool
+    internal: bool  # A soft link, which holds nothing of its own.
 
 
 def entries(path: Path, stack: ExitStack) -> list[Entry]:
+    hdf5_filter.register()
     file = stack.enter_context(h5py.File(path, "r"))
-    links: dict[Any, list[tuple[str, bool]]] = {}  # NeXus links one dataset into several groups.
-    for name, item, declared in _walk(file, "", {file}):
-        links.setdefault(name if item is None else item, []).append((name, declared))
-    found = []
-    for item, names in links.items():
-        name, declared = max(names, key=lambda link: link[1])
-        aliases = [alias for alias, _ in names]
-        if isinstance(item, str):
-            refusal = f"{shown(name)} links to a file or dataset that is missing"
-            found.append(Entry(name, declared=declared, refusal=refusal))
-        elif item.shape is None or item.dtype.kind not in "biuf":
-            found.append(Entry(name))
-        else:
-            array = Lazy(name, item.shape, item.dtype, item.__getitem__, item.chunks)
-            metadata = functools.partial(_metadata, file, name)
-            found.append(Entry(name, array, metadata, aliases, declared, auxiliary=item.is_scale))
-    return found
+    # One dataset is open at a time, since links can lead to more files than a process may open.
+    opened = functools.lru_cache(maxsize=1)(file.__getitem__)
+    stack.callback(opened.cache_clear)
+    found: dict[Any, list[Entry]] = {}  # NeXus links one dataset into several groups.
+    for link in _walk(file, b"", {_identity(file)}):
+        key = link.path if link.item is None else _identity(link.item)
+        found.setdefault(key, []).append(_entry(file, link, opened))
+    merged = []
+    for same in found.values():
+        merged.append(max(same, key=lambda entry: entry.declared))
+        merged[-1].aliases.extend(entry.name for entry in same)
+    return eiger.with_runs(merged)
 
 
-def _walk(group: Any, prefix: str, seen: set[Any]) -> Iterator[tuple[str, Any, bool]]:
-    """(name, dataset or None for a broken link, declared). h5py's own visitors skip external links."""
-    for key in group:
-        item = group.get(key)
+def _identity(item: Any) -> tuple[str, int]:
+    return item.file.filename, h5py.h5o.get_info(item.id).addr
+
+
+def _walk(group: Any, prefix: bytes, seen: set[Any]) -> Iterator[_Link]:
+    """h5py's own visitors skip external links."""
+    for key in group.id:
+        try:
+            item = group[key]
+        except UNREADABLE:
+            item = None
         if isinstance(item, h5py.Group):
-            if item not in seen:
-                seen.add(item)
-                yield from _walk(item, f"{prefix}{key}/", seen)
+            if _identity(item) not in seen:
+                seen.add(_identity(item))
+                yield from _walk(item, prefix + key + b"/", seen)
         elif not isinstance(item, h5py.Datatype):
-            yield prefix + key, item, _is_signal(group, key, item)
+            soft = group.id.links.get_info(key).type == h5py.h5l.TYPE_SOFT
+            yield _Link(prefix + key, item, _is_signal(group, headers.plain(key), item), soft)
 
 
 def _is_signal(group: Any, key: str, item: Any) -> bool:
     """NeXus names the measurement by a `signal` attribute, or calls it data (data_000001 on an Eiger)."""
 
     def text(owner: Any, attribute: str) -> str:
-        return "".join(map(str, headers.plain(np.ravel(owner.attrs.get(attribute, "")))))
+        try:
+            return "".join(map(str, headers.plain(np.ravel(owner.attrs.get(attribute, "")))))
+        except UNREADABLE:
+            return ""
 
     if text(group, "signal") == key or (item is not None and text(item, "signal") == "1"):
         return True
-    called_data = key == "data" or (key.startswith("data_") and key[5:].isdigit())
+    # A master's `data`, where it has one, is a virtual dataset over the numbered parts.
+    called_data = key == "data" or (bool(eiger.PART.fullmatch(key)) and "data" not in group)
     return called_data and text(group, "NX_class") in ("NXdata", "NXdetector")
 
 
-def _metadata(file: Any, name: str) -> dict[str, Any]:
+def _entry(file: Any, link: _Link, opened: Callable[[bytes], Any]) -> Entry:
+    name, path, item = headers.plain(link.path), link.path, link.item
+    if item is None:
+        refusal = f"{shown(name)} links to a file or dataset that is missing or cannot be opened"
+        return Entry(name, declared=link.declared, auxiliary=link.internal, refusal=refusal)
+    try:
+        if item.shape is None or item.dtype.kind not in "biuf":
+            return Entry(name)
+    except UNREADABLE:
+        return Entry(name)
+    sources = functools.cache(lambda: Sources(opened(path)))
+    array = Lazy(name, item.shape, item.dtype, lambda box: sources().read(opened(path), box), item.chunks)
+    linked = {Path(item.file.filename)} - {Path(file.filename)}
+
+    def account() -> set[Path]:
+        array.chunks = sources().chunks
+        return linked | sources().files
+
+    metadata = functools.partial(_metadata, file, path, array.shape)
+    return Entry(name, array, metadata, declared=link.declared, auxiliary=item.is_scale, account=account)
+
+
+def _metadata(file: Any, path: bytes, shape: raw.Shape) -> dict[str, Any]:
     """The attributes of the dataset and of each group above it."""
-    _require_sources(file[name])
     attributes: dict[str, Any] = {}
     types: dict[str, Any] = {}
-    for owner in reversed([PurePosixPath("/", name), *PurePosixPath("/", name).parents]):
-        for key, value in file[str(owner)].attrs.items():
-            attributes.setdefault(str(owner), {})[headers.plain(key)] = headers.plain(value)
+    steps = path.split(b"/")
+    for depth in range(len(steps) + 1):
+        place = b"/" + b"/".join(steps[:depth])
+        owner, stored = headers.plain(place), file[place].attrs
+        for key in stored:
+            try:
+                value = stored[key]
+            except UNREADABLE:
+                headers.log.warning("the attribute '%s' cannot be read and is left out", shown(key))
+                continue
+            attributes.setdefault(owner, {})[headers.plain(key)] = headers.plain(value)
             if np.asarray(value).dtype.kind in "biuf":
-                types.setdefault(str(owner), {})[headers.plain(key)] = np.asarray(value).dtype.name
-    return {"hdf5": {"name": name, "shape": list(file[name].shape), "attributes": attributes, "types": types}}
-
-
-def _require_sources(dataset: Any) -> None:
-    """HDF5 reads a virtual dataset's missing files as fill values, and says nothing."""
-    sources = dataset.virtual_sources() if dataset.is_virtual else []
-    for name in {source.file_name for source in sources} - {"."}:
-        beside = Path(dataset.file.filename).parent
-        if not any(place.exists() for place in (beside / name, beside / Path(name).name, Path(name))):
-            raise PmdlError(
-                f"the virtual dataset {shown(dataset.name)} needs {shown(name)}, which is missing"
-            )
+                types.setdefault(owner, {})[headers.plain(key)] = np.asarray(value).dtype.name
+    own = {"name": headers.plain(path), "shape": list(shape), "attributes": attributes, "types": types}
+    return {"hdf5": own}
 
 
 def holds(shape: raw.Shape, dtype: np.dtype) -> bool:

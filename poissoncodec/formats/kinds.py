@@ -31,12 +31,15 @@ class Kind(NamedTuple):
 
 
 NPY = Kind("NumPy", "npy", (".npy",), (b"\x93NUMPY",), writable=True)
+HDF5 = Kind(
+    "HDF5", "hdf5", (".h5", ".hdf5", ".nxs"), (b"\x89HDF\r\n\x1a\n",), "h5py hdf5plugin", writable=True
+)
 ZARR = Kind("Zarr", "zarr", (".zarr",), (), "zarr", writable=True)
 KINDS = (
     NPY,
     Kind("NumPy archive", "npz", (".npz",)),
     Kind("FITS", "fits", (".fits", ".fit", ".fts"), (b"SIMPLE  =",), "astropy", writable=True),
-    Kind("HDF5", "hdf5", (".h5", ".hdf5", ".nxs"), (b"\x89HDF\r\n\x1a\n",), "h5py hdf5plugin", writable=True),
+    HDF5,
     Kind(
         "TIFF",
         "tiff",
@@ -47,7 +50,7 @@ KINDS = (
     ),
     ZARR,
     Kind("CBF", "cbf", (".cbf",), (b"###CBF",), "fabio"),
-    Kind("MRC", "mrc", (".mrc", ".mrcs", ".map", ".st"), (), "mrcfile"),
+    Kind("MRC", "mrc", (".mrc", ".mrcs", ".map", ".st", ".ali", ".rec"), (), "mrcfile"),
     Kind("Matrix Market", "mtx", (".mtx",), (b"%%MatrixMarket",), "scipy"),
     Kind("text", "text", (".csv", ".tsv", ".txt", ".dat", ".tab")),
 )

@@ -1,11 +1,12 @@
 """An array that stays in its file until it is sliced."""
 
+import bisect
 import itertools
 import math
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -81,3 +82,27 @@ class Lazy:
             for length, step in zip(self.shape, slab, strict=True)
         ]
         return raw.spool(self.shape, self.dtype, ((b, self.fetch(b)) for b in itertools.product(*spans)))
+
+
+def fetch(array: Any, box: Box) -> np.ndarray:
+    """One box of an array that will not be asked for more."""
+    return array.fetch(box) if isinstance(array, Lazy) else array[box]
+
+
+def joined(
+    name: str, lengths: Sequence[int], frame: Shape, dtype: Any, read_part: Callable[[int, Box], Any]
+) -> Lazy:
+    """Stacks of `lengths` frames, end to end. `read_part` gives a box of the stack with that number."""
+    starts = [0, *itertools.accumulate(lengths)]
+
+    def read(box: Box) -> np.ndarray:
+        block = np.empty([s.stop - s.start for s in box], dtype)
+        first, last = box[0].start, box[0].stop
+        for number in range(bisect.bisect_right(starts, first) - 1, bisect.bisect_left(starts, last)):
+            start, stop = max(first, starts[number]), min(last, starts[number + 1])
+            inner = slice(start - starts[number], stop - starts[number])
+            if start < stop:
+                block[start - first : stop - first] = read_part(number, (inner, *box[1:]))
+        return block
+
+    return Lazy(name, (starts[-1], *frame), dtype, read, (1, *frame))

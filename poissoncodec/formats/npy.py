@@ -8,11 +8,14 @@ import numpy as np
 from numpy.lib import format as npy_format
 
 from poissoncodec.formats import raw
-from poissoncodec.formats.choice import Entry
+from poissoncodec.formats.choice import Entry, unread
 
 
 def entries(path: Path, stack: ExitStack) -> list[Entry]:
-    return [Entry("", npy_format.open_memmap(path, mode="r"))]
+    array = npy_format.open_memmap(path, mode="r")
+    # Arrays saved in turn to one open file follow each other, and NumPy reads only the first.
+    rest = path.stat().st_size - array.offset - array.nbytes
+    return [unread(f"{rest:,} bytes after the array") if rest > 0 else Entry("", array)]
 
 
 def holds(shape: raw.Shape, dtype: np.dtype) -> bool:

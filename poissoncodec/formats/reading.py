@@ -1,58 +1,70 @@
-"""From paths to one array: recognising a file, unpacking it, and stacking a series of frames."""
+"""From paths to one array: recognising a file and unpacking it."""
 
+import bz2
 import contextlib
-import importlib
+import dataclasses
+import gzip
+import lzma
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
-
 from poissoncodec.errors import PmdlError
-from poissoncodec.formats import kinds
-from poissoncodec.formats.choice import Source, choose, describe
+from poissoncodec.formats import kinds, series
+from poissoncodec.formats.choice import Chooser, Source, choose
 from poissoncodec.formats.kinds import refusing, shown
-from poissoncodec.formats.lazy import Lazy
-from poissoncodec.formats.raw import Box
 
-PACKERS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma"}
+GZIP = b"\x1f\x8b"
+UNPACKERS = {b"BZh": bz2.BZ2Decompressor, b"\xfd7zXZ\0": lzma.LZMADecompressor}
 SIGNATURE_BYTES = 16  # The longest signature fits.
+USER_BLOCK = 512  # HDF5 may start after this many bytes times any power of two, as in MATLAB's files.
+BUFFER_BYTES = 1 << 20
 
 
 @contextlib.contextmanager
-def read(paths: Sequence[Path], select: str | None = None) -> Iterator[Source]:
-    """The counts in one file, or in several as a stack along a new first axis, in the order given."""
+def read(paths: Sequence[Path], select: str | None = None, chooser: Chooser = choose) -> Iterator[Source]:
+    """The counts in one file, or in several as one stack."""
     if not paths:
         raise PmdlError("no input file")
     if len(paths) > 1:
-        yield _series([Path(path) for path in paths], select)
+        yield series.stack(list(map(Path, paths)), lambda path: _one(path, select, shown(path), chooser))
     else:
-        with _one(Path(paths[0]), select, shown(paths[0])) as source:
+        with _one(Path(paths[0]), select, shown(paths[0]), chooser) as source:
             yield source
 
 
 @contextlib.contextmanager
-def read_pipe(pipe: IO[bytes], select: str | None = None) -> Iterator[Source]:
+def read_pipe(pipe: IO[bytes], select: str | None = None, chooser: Chooser = choose) -> Iterator[Source]:
     """The counts in a stream of .npy, or of any format that has a signature."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "input")
-        with path.open("wb") as file:
-            shutil.copyfileobj(pipe, file)
-        with _one(path, select, "the piped input") as source:
-            yield source
+    with spooled(pipe) as path, _one(path, select, "the piped input", chooser) as source:
+        yield source
 
 
 @contextlib.contextmanager
-def _one(path: Path, select: str | None, where: str) -> Iterator[Source]:
+def spooled(pipe: IO[bytes], limit: int | None = None) -> Iterator[Path]:
+    """A temporary copy of what a stream holds, up to `limit` bytes."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "pipe")
+        with path.open("wb") as file:
+            while chunk := pipe.read(
+                BUFFER_BYTES if limit is None else min(limit - file.tell(), BUFFER_BYTES)
+            ):
+                file.write(chunk)
+        yield path
+
+
+@contextlib.contextmanager
+def _one(path: Path, select: str | None, where: str, chooser: Chooser) -> Iterator[Source]:
     with contextlib.ExitStack() as stack:
         with refusing(f"cannot read {where}"):
-            kind, path = _recognise(path, stack, where)
+            kind, plain = _recognise(path, stack, where)
             module = kind.load()
+            size = sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
         with refusing(f"cannot read {where} as {kind.title}"), kinds.quietly():
-            source = choose(module.entries(path, stack), select, where)
-        yield source
+            source = chooser(module.entries(plain, stack), select, where)
+        yield dataclasses.replace(source, file_bytes=source.file_bytes + size)
 
 
 def _recognise(path: Path, stack: contextlib.ExitStack, where: str) -> tuple[kinds.Kind, Path]:
@@ -60,53 +72,49 @@ def _recognise(path: Path, stack: contextlib.ExitStack, where: str) -> tuple[kin
     if path.is_dir():
         return kinds.ZARR, path
     head = _head(path)
-    for signature, packer in PACKERS.items():
-        if head.startswith(signature):
-            # Seeking back in a packed stream starts it again, so tiles are read from a plain copy.
-            packed_suffix = path.suffix.lower() in (".gz", ".bz2", ".xz")
-            folder = stack.enter_context(tempfile.TemporaryDirectory())
-            plain = Path(folder, path.stem if packed_suffix else path.name)
-            with importlib.import_module(packer).open(path) as packed, plain.open("wb") as file:
-                shutil.copyfileobj(packed, file)
-            path, head = plain, _head(plain)
-            break
+    if head.startswith((GZIP, *UNPACKERS)):
+        # Seeking back in a packed stream starts it again, so tiles are read from a plain copy.
+        packed_suffix = path.suffix.lower() in (".gz", ".bz2", ".xz")
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        plain = Path(folder, path.stem if packed_suffix else path.name)
+        with path.open("rb") as packed, plain.open("wb") as file:
+            if head.startswith(GZIP):
+                shutil.copyfileobj(gzip.GzipFile(fileobj=packed), file)
+            else:
+                _unpack(packed, file, next(new for start, new in UNPACKERS.items() if head.startswith(start)))
+        path, head = plain, _head(plain)
     if not head:
         raise PmdlError(f"{where} is empty")
-    kind = next((k for k in kinds.KINDS if head.startswith(k.signatures)), None) or kinds.by_suffix(path)
+    kind = next((k for k in kinds.KINDS if head.startswith(k.signatures)), None)
+    kind = kind or (kinds.HDF5 if _has_user_block(path) else kinds.by_suffix(path))
     if kind is None:
         known = ", ".join(k.suffixes[0] for k in kinds.KINDS)
         raise PmdlError(f"{where} is not a kind of file that can be read ({known})")
     return kind, path
 
 
-def _head(path: Path) -> bytes:
+def _unpack(packed: IO[bytes], file: IO[bytes], new_stream: Any) -> None:
+    """All of a bzip2 or xz file's streams. `bz2.open` and `lzma.open` take a damaged one for the end."""
+    rest = b""
+    while data := rest or packed.read(BUFFER_BYTES):
+        if not (rest := data.lstrip(b"\0")):  # Padding between streams.
+            continue
+        stream = new_stream()
+        file.write(stream.decompress(rest, BUFFER_BYTES))
+        while not stream.eof:
+            data = packed.read(BUFFER_BYTES) if stream.needs_input else b""
+            if stream.needs_input and not data:
+                raise EOFError("the compressed data is cut short")
+            file.write(stream.decompress(data, BUFFER_BYTES))
+        rest = stream.unused_data
+
+
+def _head(path: Path, offset: int = 0) -> bytes:
     with path.open("rb") as file:
+        file.seek(offset)
         return file.read(SIGNATURE_BYTES)
 
 
-def _series(paths: list[Path], select: str | None) -> Source:
-    """Only one frame is open at a time, since a series can outnumber a process's file handles."""
-    frames: list[dict[str, Any]] = []
-    others: dict[str, None] = {}
-    for path in paths:
-        with _one(path, select, shown(path)) as source:
-            if not frames:
-                first = source
-            if (describe(source.array), source.name) != (describe(first.array), first.name):
-                this, that = (f"{shown(s.name)} {describe(s.array)}".strip() for s in (source, first))
-                raise PmdlError(
-                    f"cannot stack the frames: {shown(path)} has {this}, but {shown(paths[0])} has {that}"
-                )
-            frames.append({"file": shown(path.name), **source.metadata})
-            others.update(dict.fromkeys(source.others))
-
-    def read_frames(box: Box) -> np.ndarray:
-        block = np.empty([s.stop - s.start for s in box], first.array.dtype)
-        for number, path in enumerate(paths[box[0]]):
-            with _one(path, select, shown(path)) as frame:
-                block[number] = frame.array[box[1:]]
-        return block
-
-    shape = first.array.shape
-    array = Lazy("the frames", (len(paths), *shape), first.array.dtype, read_frames, (1, *shape))
-    return Source(array, first.name, list(others), {"frames": frames})
+def _has_user_block(path: Path) -> bool:
+    doublings = (path.stat().st_size // USER_BLOCK).bit_length()
+    return any(_head(path, USER_BLOCK << n).startswith(kinds.HDF5.signatures) for n in range(doublings))

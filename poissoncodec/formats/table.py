@@ -18,7 +18,13 @@ SAMPLE_ROWS = 2000  # The layout is judged on these, which far outnumber any pre
 COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|```|sep=.\s*$)")  # But #DIV/0! and #N/A are cells.
 MISSING = re.compile(r"|[-+]?(nan|inf|infinity)|#?n/?a|null|none", re.IGNORECASE)
 NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?")
-DAMAGED = re.compile(r"(\D+\s|[<>~])\d+|\d+(\s\D+|[*?+])|#.+[!?]")
+# A count with a remark on it. Any other word before a number makes a name, such as Detector 1.
+HEDGE = (
+    r"about|approx\w*|around|circa|ca?|roughly|nearly|almost|over|under|(less|more) than|at (least|most)|etwa"
+)
+DAMAGED = re.compile(
+    rf"(({HEDGE})\.?|[<>~\u2248\u2264\u2265]=?)\s*\d+|\d+(\s\D+|[*?+])|#.+[!?]", re.IGNORECASE
+)
 TOTAL = re.compile(r"(grand )?(totals?|sum)\W*", re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # Its line number and its cells.
@@ -60,7 +66,9 @@ def parse(text: str) -> Table:
     numbers = array("q")
     for number, cells in _rows(lines, separator, start):
         if len(cells) != width:
-            if any(cells[width:]) or (len(cells) < width and separator == " "):
+            # A short row has gaps at its end, but at the very top it could be a title of bare numbers.
+            unclear = separator == " " or (number == start and not headings)
+            if any(cells[width:]) or (len(cells) < width and unclear):
                 raise _refusal(number, lines, f"has {len(cells)} fields, but the table has {width}")
             cells = (cells + [""] * width)[:width]
         flat += cells

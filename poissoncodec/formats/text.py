@@ -15,6 +15,8 @@ from poissoncodec.formats.table import MISSING, NUMBER, SAMPLE_ROWS, Table, pars
 
 MAX_BYTES = 1 << 27  # The table is held as Python strings, at up to 50 times its size.
 AXIS_ROWS = 12  # This many counts in a row neither rise nor add up by chance.
+LABEL_COLUMNS = 5  # This many counts in a row seldom go in equal steps by chance.
+FAR_FROM_ZERO = 10  # Where every count is at least this, a 0 has a chance of e**-10 or less.
 EXACT_FLOAT = 2**53  # Gaps make a column float64, which holds every integer up to here.
 
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(\1\d{3})*(?P<fraction>(?!\1)[.,]\d+)?")
@@ -28,6 +30,12 @@ def entries(path: Path, stack: ExitStack) -> list[Entry]:
     table = parse(data.decode(json.detect_encoding(data), errors="replace"))
     used = [c for c, cells in enumerate(table.columns) if any(cells) or table.names[c]]
     found = [_column(table, column, alone=sum(table.numeric[c] for c in used) == 1) for column in used]
+    if _could_be_header(table, [entry.array for entry in found if entry.array is not None]):
+        raise PmdlError(
+            f"line {table.lines[0]} could be a header of numbers, such as pandas writes; "
+            "start it with # if it is, or put a line of names above it if it is data"
+        )
+    parts = [entry.name for entry in found if entry.array is not None and not entry.auxiliary]
     matrix = [entry.array for entry in found if entry.array is not None and not entry.auxiliary]
     if len(matrix) > 1 and not any(entry.refusal and not entry.auxiliary for entry in found):
         # A bare grid of numbers is an image, and storing all of it chooses nothing. Two columns could
@@ -36,10 +44,27 @@ def entries(path: Path, stack: ExitStack) -> list[Entry]:
             grid = _grid([entry.array for entry in found])
             if len(matrix) == len(found):
                 return [Entry("table", grid), *map(Entry, table.left_out)]
+            parts = [entry.name for entry in found]
         else:
             grid = _grid(matrix)
-        found.append(Entry("table", grid))
+        found.append(Entry("table", grid, parts=parts))
     return found + [Entry(note) for note in table.left_out]
+
+
+def _could_be_header(table: Table, columns: list[np.ndarray]) -> bool:
+    """Whether the first row numbers the columns, or labels them in equal steps as the next row does not."""
+    if any(table.names) or not columns or len(table.lines) < 2:
+        return False
+    numbered = [cells[0] for cells in table.columns] == list(map(str, range(len(table.columns))))
+    if len(table.columns) == 1:  # A count of 0 is common, but not above counts that never come near it.
+        return numbered and len(table.lines) > 3 and columns[0][1:].min() >= FAR_FROM_ZERO
+    if len(columns) < 3:
+        return numbered
+    first, second = (np.array([column[row] for column in columns], float) for row in range(2))
+    steps = np.diff(first)
+    if (np.diff(second) == steps).all() or not (steps == steps[0]).all():
+        return numbered and len(columns) < len(table.columns)
+    return bool((steps[0] == 1 and first[0] in (0, 1)) or (steps[0] != 0 and len(columns) >= LABEL_COLUMNS))
 
 
 def _grid(columns: list[np.ndarray]) -> np.ndarray:

@@ -1,10 +1,6 @@
 """TIFF frames and stacks, through tifffile."""
 
-import functools
-import logging
-import logging.handlers
 import math
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -13,80 +9,12 @@ import tifffile
 
 from poissoncodec.errors import PmdlError
 from poissoncodec.formats import headers, raw
-from poissoncodec.formats.choice import Entry
-from poissoncodec.formats.kinds import shown
-from poissoncodec.formats.lazy import Lazy
+from poissoncodec.formats.tiff_reading import IMAGEJ_KEYS, entries
 
-# Offsets and tables that mean nothing outside their file, and can be long.
-LAYOUT_TAGS = {"StripOffsets", "StripByteCounts", "TileOffsets", "TileByteCounts", "SubIFDs", "JPEGTables"}
+__all__ = ["entries", "holds", "write"]
+
 TEXT_TAGS = ("DocumentName", "Make", "Model", "PageName", "DateTime", "Artist", "HostComputer", "Copyright")
-IMAGEJ_KEYS = ("unit", "spacing", "finterval", "fps")  # Calibration that does not touch the values.
 CLASSIC_BYTES = 2**32 - 2**25  # Past this, with room for the tags, offsets need BigTIFF.
-
-
-def entries(path: Path, stack: ExitStack) -> list[Entry]:
-    tiff = stack.enter_context(tifffile.TiffFile(path))
-    series = _whole_series(tiff, path)
-    if len(series) > 1 and len({(s.shape, s.dtype, len(s)) for s in series}) == 1 and len(series[0]) == 1:
-        # Frames that were appended one at a time are a series each.
-        stacked = _pages("", (len(series), *series[0].shape), [s[0] for s in series])
-        return [Entry("", stacked, functools.partial(_metadata, tiff, series[0], stacked.shape))]
-    found = []
-    for number, one in enumerate(series):
-        name = str(number) if len(series) > 1 else ""
-        if one.dataoffset is not None and one.parent is tiff:
-            array: Any = np.memmap(path, tiff.byteorder + one.dtype.char, "r", one.dataoffset, one.shape)
-        else:
-            array = _pages(name, one.shape, list(one))
-        metadata = functools.partial(_metadata, tiff, one, one.shape)
-        found.append(Entry(name, array, metadata, [str(number)], auxiliary=bool(one.keyframe.is_reduced)))
-    return found
-
-
-def _whole_series(tiff: Any, path: Path) -> list[Any]:
-    """For a cut file tifffile logs an error and gives the frames that it found, so listen for that."""
-    errors = logging.handlers.BufferingHandler(capacity=2**62)
-    errors.setLevel(logging.ERROR)
-    tifffile.logger().addHandler(errors)
-    try:
-        series = list(tiff.series)
-    finally:
-        tifffile.logger().removeHandler(errors)
-    causes = [record.getMessage() for record in errors.buffer if "TiffTag" not in record.getMessage()]
-    if causes or any(page is None for one in series if one.dataoffset is None for page in one):
-        cause = shown(causes[0]) if causes else "frames are missing"
-        raise PmdlError(f"{shown(path.name)} is cut short or damaged: {cause}")
-    return series
-
-
-def _pages(name: str, shape: raw.Shape, pages: list[Any]) -> Lazy:
-    """Compressed or scattered pages, decoded one at a time."""
-    page = pages[0].keyframe
-    outer = next(axis for axis in range(len(shape) + 1) if math.prod(shape[:axis]) == len(pages))
-    numbers = np.arange(len(pages)).reshape(shape[:outer])
-
-    @functools.lru_cache(maxsize=1)
-    def decoded(number: int) -> np.ndarray:
-        return pages[number].asarray().reshape(shape[outer:])
-
-    def read(box: raw.Box) -> np.ndarray:
-        wanted = np.ravel(numbers[box[:outer]]).tolist()
-        block = np.empty([len(wanted), *(s.stop - s.start for s in box[outer:])], page.dtype)
-        for place, number in enumerate(wanted):
-            block[place] = decoded(number)[box[outer:]]
-        return block
-
-    return Lazy(name or "the TIFF pages", shape, page.dtype, read, (1,) * outer + shape[outer:])
-
-
-def _metadata(tiff: Any, series: Any, shape: raw.Shape) -> dict[str, Any]:
-    """The first page's tags."""
-    tags = {tag.name: tag.value for tag in reversed(series.keyframe.tags.values())}
-    own = {"shape": shape, "tags": {name: tags[name] for name in sorted(tags.keys() - LAYOUT_TAGS)}}
-    if series.kind == "imagej":
-        calibration = {key: tiff.imagej_metadata[key] for key in IMAGEJ_KEYS if key in tiff.imagej_metadata}
-        own["imagej"] = {"axes": series.axes, **calibration}
-    return {"tiff": headers.plain(own)}
 
 
 def holds(shape: raw.Shape, dtype: np.dtype) -> bool:

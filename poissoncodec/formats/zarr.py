@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ ZARR_3 = hasattr(zarr, "create_array")
 def entries(path: Path, stack: ExitStack) -> list[Entry]:
     if not any((path / name).exists() for name in MARKERS):
         raise PmdlError(f"{shown(path)} is not a Zarr store; to stack a folder of frames, name its files")
-    return [_entry(name, array) for name, array in _arrays(zarr.open(store=_local(path), mode="r"))]
+    return list(_nodes(_local(path), path, ""))
 
 
 def _local(path: Path) -> Any:
@@ -32,16 +33,23 @@ def _local(path: Path) -> Any:
     return getattr(zarr.storage, "LocalStore" if ZARR_3 else "DirectoryStore")(path)
 
 
-def _arrays(node: Any) -> Iterator[tuple[str, Any]]:
+def _nodes(store: Any, folder: Path, name: str) -> Iterator[Entry]:
+    """Each member is opened alone: zarr's own listing fails as a whole at one that it cannot open."""
+    try:
+        node = zarr.open(store=store, path=name, mode="r")
+    except (ValueError, TypeError, KeyError) as error:
+        yield Entry(name, refusal=f"{shown(name or 'the store')} cannot be read: {shown(error)}")
+        return
     if isinstance(node, zarr.Array):
-        yield node.path, node
-    else:
-        for key in sorted(node):
-            yield from _arrays(node[key])
+        yield _entry(name, node)
+        return
+    for child in sorted(folder.iterdir()):
+        if any((child / marker).exists() for marker in MARKERS):
+            yield from _nodes(store, child, f"{name}/{child.name}".lstrip("/"))
 
 
 def _entry(name: str, array: Any) -> Entry:
-    if array.dtype.kind not in "biuf":
+    if getattr(array.dtype, "kind", "O") not in "biuf":
         return Entry(name)
     codecs = [*(array.filters or ()), *(array.compressors if ZARR_3 else [array.compressor])]
     if any(getattr(codec, "codec_id", None) == "pickle" for codec in codecs):
@@ -75,9 +83,13 @@ def write(path: Path, shape: raw.Shape, dtype: np.dtype, blocks: raw.Blocks, hea
     names = headers.part(header, "dimension_names", list)
     named = ZARR_3 and len(names) == len(shape) > 0 and all(isinstance(name, str) for name in names)
     more: dict[str, Any] = {"dimension_names": names} if named else {}
-    array = zarr.open_array(
-        _local(path), mode="w", shape=shape, dtype=dtype, chunks=chunks, fill_value=dtype.type(0), **more
-    )
-    array.attrs.update({headers.inert(k): v for k, v in headers.part(header, "attributes", dict).items()})
-    for box, block in itertools.chain(first, blocks):
-        array[box] = block
+    layout = {"shape": shape, "dtype": dtype, "chunks": chunks, "fill_value": dtype.type(0), **more}
+    attributes = {headers.inert(k): v for k, v in headers.part(header, "attributes", dict).items()}
+    # zarr's own threads go on writing when a signal stops their caller, and would bring back the folder
+    # after it is removed. Signals do not reach this worker, and leaving the pool waits for it.
+    with ThreadPoolExecutor(1) as worker:
+        worker.submit(int).result()  # A signal while the thread starts must find nothing under way.
+        array = worker.submit(zarr.open_array, _local(path), mode="w", **layout).result()
+        worker.submit(array.attrs.update, attributes).result()
+        for box, block in itertools.chain(first, blocks):
+            worker.submit(array.__setitem__, box, block).result()

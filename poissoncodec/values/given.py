@@ -16,6 +16,10 @@ class Given:
     def __init__(self, array: Any) -> None:
         if hasattr(array, "tocoo"):
             raise PmdlError("a sparse matrix cannot be stored as it is; pass matrix.toarray()")
+        if getattr(array, "is_virtual", False) is True or isinstance(getattr(array, "external", None), list):
+            from poissoncodec.values.virtual import Checked  # Only an h5py dataset needs h5py.
+
+            array = Checked(array)
         sliceable = hasattr(array, "shape") and isinstance(getattr(array, "dtype", None), np.dtype)
         if isinstance(array, np.ndarray | np.generic) or not sliceable:
             array = _plain(array)

@@ -10,7 +10,7 @@ import click
 
 import poissoncodec as pc
 from poissoncodec.cli import console, files, options
-from poissoncodec.cli.warming import decoder_compiled_aside
+from poissoncodec.formats import series
 from poissoncodec.models import MODELS
 
 
@@ -52,16 +52,15 @@ def encode(
     """
     started = time.perf_counter()
     *inputs, output = paths if len(paths) > 1 else (paths[0], files.beside(paths[0], files.SUFFIX))
-    files.check_output(output, [*inputs, metadata], force)
-    # `encode -f *.tif` must not take the last frame for the output.
-    if Path(output).suffix and Path(output).suffix == Path(inputs[0]).suffix:
+    mistaken = _looks_like_an_input(output, inputs)
+    files.check_output(output, [*inputs, metadata], force or mistaken)
+    if mistaken:
         raise click.UsageError(f"{output} looks like an input; name the {files.SUFFIX} output last")
     own = _read_object(metadata) if metadata else {}
 
     with (
         files.arrays(inputs, select) as source,
         console.progress("encoding") as progress,
-        decoder_compiled_aside(),
     ):
         if taken := sorted(own.keys() & source.metadata.keys()):
             raise pc.PmdlError(f"{metadata} has the key {taken[0]!r}, which the input's own header needs")
@@ -77,7 +76,8 @@ def encode(
         )
     sys.stdout.flush()
 
-    console.say_source(source)
+    console.say_reading(source)
+    console.warn_left_out(source, files.name(output))
     console.say_marks(info.marks)
     if not info.is_counts:
         console.say(
@@ -85,9 +85,23 @@ def encode(
         )
     console.say(
         f"{files.name(output)}: {console.dimensions(info.shape)} {source.array.dtype.name}, "
-        f"{console.density(info.file_bytes, info.shape)}, {console.speed(info.shape, started)}"
+        f"{source.file_bytes:,} bytes to {console.density(info.file_bytes, info.shape)}, "
+        f"ratio {source.file_bytes / info.file_bytes:,.2f}, {console.speed(info.shape, started)}"
         + ("" if no_check else ", checked")
     )
+
+
+def _looks_like_an_input(output: str, inputs: list[str]) -> bool:
+    """`encode -f scan.*` must not take the last frame for the output."""
+    path = Path(output)
+    if output == files.PIPE or path.suffix == files.SUFFIX:
+        return False
+    if path.suffix and path.suffix == Path(inputs[0]).suffix:
+        return True
+    precious = path.is_dir() or (path.is_file() and not files.is_coded(path))
+    # A wildcard can also match just two frames.
+    sibling = series.pattern(output) == series.pattern(inputs[0])
+    return precious and (len(inputs) > 1 or sibling)
 
 
 def _read_object(path: str) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import codecs
 import contextlib
 import csv
 import math
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,7 +11,8 @@ import numpy as np
 
 import poissoncodec as pc
 from poissoncodec.cli import console, files, options, scenes
-from poissoncodec.container.header import MAGIC
+from poissoncodec.formats import Source
+from poissoncodec.formats.choice import choose_exposure, describe
 from poissoncodec.models import MODELS
 
 # Rows of CSV are formatted this many at a time, so that millions of regions need little memory.
@@ -34,6 +34,7 @@ ROWS = 1 << 16
     help="stop (the default) gives half the prior to 'no cut'; equal is the paper's rule.",
 )
 @click.option("--exposure", type=options.FILE, help="An array of each cell's exposure.")
+@click.option("--exposure-select", metavar="NAME", help="The exposure, where its file holds several arrays.")
 @click.option("--labels", is_flag=True, help="Write each cell's region number, in place of the intensity.")
 @options.select
 @options.marks
@@ -46,6 +47,7 @@ def parse(
     source: str,
     output: str,
     exposure: str | None,
+    exposure_select: str | None,
     labels: bool,
     select: str | None,
     axes: tuple[int, ...] | None,
@@ -62,17 +64,23 @@ def parse(
     files.check_output(output, [source, exposure], force, binary=not table)
     if (labels and (picture or table)) or (axes and not picture):
         raise click.UsageError("--labels needs an array as its output, and --axes needs a picture")
+    if exposure_select and not exposure:
+        raise click.UsageError("--exposure-select goes with --exposure")
     files.check_suffix(output, ".csv", *files.PICTURES)
 
     with contextlib.ExitStack() as stack:
-        if exposure:
-            settings["exposure"] = np.asarray(stack.enter_context(files.arrays([exposure], None)).array)
         path = stack.enter_context(files.seekable(source))
         given: Any = path
-        if not (coded := _is_coded(path)):
+        if not (coded := files.is_coded(path)):
             chosen = stack.enter_context(files.arrays([str(path)], select))
             console.say_source(chosen)
             given = chosen.array
+        if exposure:
+            taken = stack.enter_context(files.arrays([exposure], exposure_select, choose_exposure))
+            if not coded and taken.name == chosen.name and files.same(source, exposure):
+                raise pc.PmdlError(f"{taken.name or exposure} cannot be both the counts and the exposure")
+            shape = pc.info(path, limits=settings["limits"]).shape if coded else given.shape
+            settings["exposure"] = _exposure(taken, exposure, shape)
         if picture:
             from poissoncodec.cli import pictures
 
@@ -103,11 +111,13 @@ def parse(
     console.say(f"{files.name(output)}: {summary}")
 
 
-def _is_coded(path: Path) -> bool:
-    if path.is_dir():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(MAGIC)) == MAGIC or path.suffix == files.SUFFIX
+def _exposure(taken: Source, path: str, shape: tuple[int, ...]) -> np.ndarray:
+    """The exposure, to be broadcast. A column has one value a row, but NumPy would align it last."""
+    exposure = np.asarray(taken.array)
+    console.say(f"exposure: {taken.name or 'the array'} ({describe(exposure)}) in {files.name(path)}")
+    if "column" in taken.metadata.get("fits", taken.metadata.get("text", {})):
+        return exposure.reshape(exposure.shape + (1,) * (len(shape) - exposure.ndim))
+    return exposure
 
 
 def _scenes(counts: np.ndarray, result: "pc.Parse") -> tuple[scenes.Scene, scenes.Scene]:

@@ -10,12 +10,13 @@ from poissoncodec.cli import console, files, options
 
 
 @click.command(short_help="Check a file, and set its bits beside the theory.")
-@click.argument("source", type=options.FILE, metavar="INPUT")
+@click.argument("paths", nargs=-1, required=True, type=options.FILE, metavar="INPUT")
 @click.option(
     "--against",
     multiple=True,
     type=options.FILE,
-    help="Also compare with the array in this file. Repeat it for the frames of a stack.",
+    metavar="FILE...",
+    help="Also compare with the array in this file, or with the stack of these files.",
 )
 @options.select
 @options.as_json
@@ -23,7 +24,7 @@ from poissoncodec.cli import console, files, options
 @options.limits
 @options.quiet
 def verify(
-    source: str,
+    paths: tuple[str, ...],
     against: tuple[str, ...],
     select: str | None,
     as_json: bool,
@@ -31,13 +32,14 @@ def verify(
     limits: pc.Limits,
 ) -> int:
     """Decode and check all of a .pmdl file, and print its bits beside those that the theory predicts."""
+    source, against = _sorted_out(paths, against)
     if select and not against:
         raise click.UsageError("--select goes with --against")
     with contextlib.ExitStack() as stack:
         path, array = stack.enter_context(files.seekable(source)), None
         if against:
             original = stack.enter_context(files.arrays(against, select))
-            console.say_source(original)
+            console.say_reading(original)
             array = original.array
         progress = stack.enter_context(console.progress("verifying"))
         report = pc.verify(path, against=array, threads=threads, progress=progress, limits=limits)
@@ -48,7 +50,9 @@ def verify(
         click.echo(_books(report))
     intact = f"{files.name(source)}: the data are intact"
     if against:
-        intact += f" and equal to {files.name(against[0]) if len(against) == 1 else 'the frames'}"
+        console.warn_left_out(original, files.name(source))
+        where = files.name(against[0]) if len(against) == 1 else f"the {len(against):,} files"
+        intact += f", and the array equals {original.name or 'the one'} in {where}"
     gap = report.measured_bits - (report.theory_bits - report.floor_bits)
     margin = f"{gap:+,.0f} bits from theory, {report.allowance_bits:,.0f} allowed"
     if not report.balanced:
@@ -56,6 +60,17 @@ def verify(
         return console.UNBALANCED
     console.say(f"{intact}; the books balance ({margin})")
     return 0
+
+
+def _sorted_out(paths: tuple[str, ...], against: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
+    """INPUT and the originals. click gives an option one value, so the rest of a wildcard are arguments."""
+    if len(paths) == 1:
+        return paths[0], against
+    if len(against) != 1:
+        raise click.UsageError("give one INPUT, and then all of its originals after one --against")
+    if paths[-1].endswith(files.SUFFIX) and not paths[0].endswith(files.SUFFIX):
+        return paths[-1], against + paths[:-1]
+    return paths[0], against + paths[1:]
 
 
 def _books(report: pc.Report) -> str:
