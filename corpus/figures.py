@@ -1,6 +1,7 @@
-"""The paper's Figures 1 to 3, redone on our own phantoms and a public-domain photograph.
+"""The paper's Figures 1 to 3, redone on our own phantoms and a public-domain photograph, and one of `denoise`.
 
-`python -m corpus.figures FOLDER` writes the pictures and prints the photograph's errors.
+`python -m corpus.figures FOLDER` writes the pictures and prints the photograph's errors. It needs
+matplotlib and scikit-image.
 """
 
 import io
@@ -8,13 +9,15 @@ from pathlib import Path
 
 import click
 import numpy as np
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from PIL import Image
 from skimage import data
 
 import poissoncodec as pc
-from corpus import synthetic
+from corpus import intensities, synthetic
 from corpus.bench.common import table
+from corpus.intensities import error
 
 MEANS = (1, 10, 100)
 METHODS = {
@@ -30,11 +33,6 @@ def photograph(mean: float, seed: int = 0) -> synthetic.Sample:
     """Counts from scikit-image's "camera", by Lav Varshney (CC0), at `mean` counts a pixel."""
     image = data.camera().astype(float)
     return synthetic.draw(image * (mean / image.mean()), seed)
-
-
-def error(estimate: np.ndarray, sample: synthetic.Sample) -> float:
-    """The squared error of an estimate, over that of the raw counts."""
-    return float(((estimate - sample.intensity) ** 2).sum() / ((sample.counts - sample.intensity) ** 2).sum())
 
 
 def panels(sample: synthetic.Sample, methods: list[str]) -> dict[str, np.ndarray]:
@@ -74,6 +72,22 @@ def curves(sample: synthetic.Sample) -> Figure:
     return figure
 
 
+def estimates() -> Figure:
+    """One parse beside the average of all, on a sky and on a photograph."""
+    figure, scenes = Figure((10.4, 5.5), layout="constrained"), intensities.images()
+    for row, name in zip(figure.subplots(2, 4), ["sky", "camera 10"], strict=True):
+        sample = synthetic.draw(scenes[name], seed=1)
+        shown = {"counts": sample.counts, "parse": pc.parse(sample.counts).intensity()}
+        shown["denoise"] = pc.denoise(sample.counts)
+        titled = {f"{title}: error {error(values, sample):.2g}": values for title, values in shown.items()}
+        norm = PowerNorm(0.5, 0, 5) if name == "sky" else PowerNorm(1, 0, sample.intensity.max())
+        for axis, (title, values) in zip(row, {"intensity": sample.intensity, **titled}.items(), strict=True):
+            axis.imshow(values, "gray", norm)
+            axis.set(xticks=[], yticks=[])
+            axis.set_title(title, size="medium")
+    return figure
+
+
 def save(figure: Figure, path: Path) -> None:
     drawn = io.BytesIO()
     figure.savefig(drawn, dpi=100)
@@ -93,13 +107,14 @@ def photograph_errors(mean: float) -> list[float]:
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 def main(folder: Path) -> None:
-    """Write the three figures into FOLDER."""
+    """Write the four figures into FOLDER."""
     folder.mkdir(parents=True, exist_ok=True)
     tree, equal, stop = METHODS
     save(images(panels(synthetic.phantom(), [stop]), 3, 0.5, "gray_r"), folder / "phantom.png")
     save(curves(synthetic.series(512, 7, 12.0, seed=1)), folder / "series.png")
     photo = photograph(10)
     save(images(panels(photo, [tree, equal]), 2, photo.intensity.max(), "gray"), folder / "photograph.png")
+    save(estimates(), folder / "denoise.png")
     rows = ([mean, *photograph_errors(mean)] for mean in MEANS)
     table("Squared error over that of the raw counts", ["counts a pixel", *METHODS], rows)
 

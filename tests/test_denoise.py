@@ -10,7 +10,9 @@ import pytest
 import poissoncodec as pc
 from corpus import synthetic
 from poissoncodec import cli
-from poissoncodec.models.averaged import blocks, choices
+from poissoncodec.base.progress import Meter
+from poissoncodec.models import averaged
+from poissoncodec.models.averaged import blocks, choices, pooling
 
 
 def error(estimate, truth):
@@ -18,30 +20,49 @@ def error(estimate, truth):
 
 
 def enumerated(counts, exposure):
-    """Every parse of a block whose sides are powers of two: its weight and its intensity."""
+    """Every parse of a block whose sides are powers of two: its weight, and the means of each cell's share of
+    the block's intensity and of that share's square."""
     n, e = counts.sum(), exposure.sum()
-    if counts.size == 1:
-        return [(1.0, counts / exposure)]
-    found = [(choices.STOP, np.full(counts.shape, n / e))]
+    found = [(choices.STOP if counts.size > 1 else 1, np.array([exposure / e, (exposure / e) ** 2]))]
     priors = {axis: math.sqrt(side) for axis, side in enumerate(counts.shape) if side > 1}
-    for axis, strength in itertools.product(priors, choices.STRENGTHS):
+    for axis, strength in itertools.product(priors, [choices.SHARP, choices.GENTLE]):
         halves = list(zip(np.split(counts, 2, axis), np.split(exposure, 2, axis), strict=True))
         k, p = np.array([[c.sum(), x.sum() / e] for c, x in halves]).T
         doubt = strength / (2 * k @ p[::-1] + strength)
-        weight = (1 - choices.STOP) / len(choices.STRENGTHS) * priors[axis] / sum(priors.values())
+        weight = (1 - choices.STOP) / 2 * priors[axis] / sum(priors.values())
         weight *= math.exp((1 - doubt) * k @ np.log(k / n / p)) * math.sqrt(doubt)
-        scales = (doubt * p * n + (1 - doubt) * k) / k
+        share = doubt * p + (1 - doubt) * k / n
+        moments = np.array([share, share**2 + share.prod() * (1 - doubt) / n]).T[:, :, None, None]
         for (a, left), (b, right) in itertools.product(*(enumerated(*half) for half in halves)):
-            found.append((weight * a * b, np.concatenate([left * scales[0], right * scales[1]], axis)))
+            found.append((weight * a * b, np.concatenate([left * moments[0], right * moments[1]], axis + 1)))
     return found
 
 
 def test_one_shift_is_the_weighted_mean_of_every_parse(monkeypatch, rng):
     monkeypatch.setattr(blocks, "MOST_SHIFTS", 1)
     counts, exposure = np.array([[3, 5, 30, 24], [4, 9, 6, 41]]), rng.uniform(0.5, 2, (2, 4))
-    weights, estimates = zip(*enumerated(counts, exposure), strict=True)
-    expected = np.average(estimates, axis=0, weights=weights)
-    assert np.allclose(pc.denoise(counts, exposure), expected, rtol=1e-3)
+    weights, moments = zip(*enumerated(counts, exposure), strict=True)
+    (share, squared), n = np.average(moments, axis=0, weights=weights), counts.sum()
+    rates, variances = averaged.average(counts, exposure, 1, Meter(None, 0))
+    assert np.allclose(rates * exposure, n * share, rtol=1e-3)
+    assert np.allclose(variances * exposure**2, n * (n + 1) * squared - (n * share) ** 2, rtol=3e-3)
+
+
+def test_pooling_lowers_the_error_along_curves(monkeypatch):
+    counts, truth = synthetic.draw(3 + 2 * np.cos(np.hypot(*np.ogrid[:96, :96]) / 3))
+    pooled = pc.denoise(counts)
+    monkeypatch.setattr(pooling, "MOST_AXES", 0)
+    assert error(pooled, truth) < 0.8 * error(pc.denoise(counts), truth)
+
+
+@pytest.mark.parametrize("shape", [(2000,), (64, 64), (20, 20, 20), (10, 10, 10, 10)])
+@pytest.mark.parametrize("flux", [12, 30, 100])
+def test_pooling_does_not_erase_a_faint_source(monkeypatch, shape, flux):
+    counts, at = synthetic.flat(shape, 0.1).counts, tuple(side // 3 for side in shape)
+    counts[at] = flux
+    pooled = pc.denoise(counts)[at]
+    monkeypatch.setattr(pooling, "MOST_AXES", 0)
+    assert pooled > 0.75 * pc.denoise(counts)[at]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +116,7 @@ def test_one_edge_does_not_reach_the_other():
     before = pc.denoise(counts)
     counts[:, 0] += 50
     after = pc.denoise(counts)
-    assert np.array_equal(after[:, -1], before[:, -1]) and after[:, 0].min() > 45
+    assert np.allclose(after[:, -1], before[:, -1], atol=0.05) and after[:, 0].min() > 45
 
 
 @pytest.mark.parametrize("shape", [(20_000,), (130, 140), (20, 60, 20)])
@@ -103,8 +124,9 @@ def test_blocks_leave_no_seams_and_threads_no_trace(monkeypatch, rng, shape):
     counts, told = rng.poisson(rng.exponential(2, shape)), []
     whole = pc.denoise(counts, threads=1)
     monkeypatch.setattr(blocks, "BLOCK_SIDE", 16)
+    monkeypatch.setattr(pooling, "BLOCK_CELLS", 3000)
     cut = pc.denoise(counts, threads=1, progress=lambda *done: told.append(done))
-    assert np.allclose(cut, whole, rtol=1e-9) and np.array_equal(pc.denoise(counts, threads=3), cut)
+    assert np.allclose(cut, whole, rtol=1e-7) and np.array_equal(pc.denoise(counts, threads=3), cut)
     assert len(told) > 2 and told == sorted(told) and told[-1] == (counts.size, counts.size)
 
 

@@ -14,12 +14,12 @@ from poissoncodec.models.averaged.intervals import Roots, tilings
 LEAST_ROOT_CELLS, MOST_ROOT_CELLS, ROOT_OCCUPIED = 1 << 12, 1 << 16, 512
 # With three axes or more, larger roots overlap too much for the 2% of the error that they save.
 MOST_CUBE_ROOT_CELLS = 1 << 14
-# Four times as many shifts lower an image's error by under 1%.
+# A quarter as many shifts raise an image's error by 4%.
 MOST_SHIFTS = 64
 # Time goes with the nodes, so arrays of many axes get fewer shifts.
 MOST_NODES_A_CELL = 100
 # What a thread holds for a block: about 100 MB.
-BLOCK_NODES = 1_600_000
+BLOCK_NODES = 1_250_000
 # A longer block would save no overlap worth having, and leave threads idle.
 BLOCK_SIDE = 1 << 15
 

@@ -17,66 +17,49 @@ from poissoncodec.base import jit
 from poissoncodec.base.jit import Record
 
 STOP = 0.5  # the prior of no cut, as in the recursive model
-STRENGTHS = (3.0, 20.0)  # `s` for edges and sources, and for gentle slopes
+SHARP, GENTLE = 3.0, 20.0  # `s` for edges and sources, and for slopes
 # Columns whose size is a power of two would all compete for the same few lines of the cache.
 BATCH, VECTOR = 104, 8
 
 _column = (float, (BATCH,))
 # `saving` is that of the best choice without doubt. Weights are relative to it, so none overflows.
-NODES = jit.records(
-    index=(np.int64, (BATCH,)), count=_column, exposure=_column, saving=_column, whole=_column, total=_column
-)
+NODES = jit.records(index=(np.int64, (BATCH,)), saving=_column, whole=_column, total=_column)
 # The cut of each node on one axis. `saving` is without doubt, and includes what is saved inside the halves.
 CUTS = jit.records(
-    prior=_column,
-    gain=_column,
-    saving=_column,
-    left_count=_column,
-    right_count=_column,
-    left_exposure=_column,
-    right_exposure=_column,
-    left=_column,
-    right=_column,
+    prior=_column, telling=_column, gain=_column, saving=_column, sharp=_column, gentle=_column
 )
+
+
+@jit.inline
+def telling_counts(left: Record, right: Record, per_exposure: float) -> float:
+    """The `n` of a cut: all its counts between halves of equal exposure, and none beside marks."""
+    return 2 * (left.count * right.exposure + right.count * left.exposure) * per_exposure
+
+
+@jit.inline
+def doubt_of(strength: float, telling: float) -> float:
+    return strength / (telling + strength)
 
 
 @jit.step
 def weigh_batch(batch: Record, cuts: np.ndarray, size: int) -> None:
-    """Weigh each choice by its prior times e^saving.
-
-    `whole` is the weight of no cut and `total` that of all choices. A cut's `left` and `right` divide its
-    weight as the posterior divides the counts.
-    """
+    """Weigh each choice, `whole`, `sharp` and `gentle`, by its prior times e^saving. `total` is their sum."""
     size = -(-size // VECTOR) * VECTOR  # Stale entries do no harm, and a scalar remainder is slow.
     for j in range(size):
         batch.whole[j] = batch.total[j] = STOP * _decay(batch.saving[j])
     for axis in range(len(cuts)):
-        _weigh_cuts(batch, cuts[axis], size)
+        cut = cuts[axis]
+        for j in range(size):
+            prior, behind = cut.prior[j] * ((1 - STOP) / 2), batch.saving[j] - cut.saving[j]
+            cut.sharp[j] = prior * _weight(doubt_of(SHARP, cut.telling[j]), cut.gain[j], behind)
+            cut.gentle[j] = prior * _weight(doubt_of(GENTLE, cut.telling[j]), cut.gain[j], behind)
+            batch.total[j] += cut.sharp[j] + cut.gentle[j]
 
 
 @jit.inline
-def _weigh_cuts(batch: Record, cuts: Record, size: int) -> None:
-    for j in range(size):
-        per_count, per_exposure = 1 / batch.count[j], 1 / batch.exposure[j]
-        p, q = cuts.left_exposure[j] * per_exposure, cuts.right_exposure[j] * per_exposure
-        # The counts that tell of the ratio: all of them between equal halves, and none beside marks.
-        telling = 2 * (cuts.left_count[j] * q + cuts.right_count[j] * p)
-        behind = batch.saving[j] - cuts.saving[j]
-        sharp, sharp_doubt = _weight(STRENGTHS[0], telling, cuts.gain[j], behind)
-        gentle, gentle_doubt = _weight(STRENGTHS[1], telling, cuts.gain[j], behind)
-        prior = cuts.prior[j] * ((1 - STOP) / len(STRENGTHS))
-        weight, doubted = prior * (sharp + gentle), prior * (sharp * sharp_doubt + gentle * gentle_doubt)
-        trusted = (weight - doubted) * per_count
-        cuts.left[j] = doubted * p + trusted * cuts.left_count[j]
-        cuts.right[j] = doubted * q + trusted * cuts.right_count[j]
-        batch.total[j] += weight
-
-
-@jit.inline
-def _weight(strength: float, telling: float, gain: float, behind: float) -> tuple[float, float]:
-    """A cut's e^saving, over that of the best choice without doubt, and its doubt."""
-    doubt = strength / (telling + strength)
-    return math.sqrt(doubt) * _decay(behind + doubt * gain), doubt
+def _weight(doubt: float, gain: float, behind: float) -> float:
+    """A cut's e^saving, over that of the best choice without doubt."""
+    return math.sqrt(doubt) * _decay(behind + doubt * gain)
 
 
 @jit.inline
