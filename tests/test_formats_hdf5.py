@@ -92,3 +92,11 @@ def test_a_linked_dataset_is_one_array(tmp_path):
         file["hard"], file["soft"] = file["scan/frames"], h5py.SoftLink("/scan/frames")
     assert assert_reads(STACK, tmp_path / "a.h5").others == []
     assert_reads(STACK, tmp_path / "a.h5", select="soft")
+
+
+def test_chunks_that_were_never_written_are_mentioned(tmp_path):
+    assert load(make(tmp_path, "a.h5")).notes == []
+    with h5py.File(tmp_path / "a.h5", "a") as file:
+        file["scan/frames"].resize(5, axis=0)
+        file["scan/frames"].resize(6, axis=0)
+    assert "never written" in assert_reads([*STACK[:5], 0 * FRAME], tmp_path / "a.h5").notes[0]

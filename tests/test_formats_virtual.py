@@ -101,6 +101,7 @@ def test_mappings_of_every_form_agree_with_hdf5(monkeypatch):
     layout[3, :4, :6] = source[2, 5]
     layout[5, :6, :20] = source[:, :, 7]
     layout[[6, 7, 10], 3] = source[[0, 2, 3], 9]
+    layout[9, h5py.MultiBlockSlice(1, 5, 3, 2)] = source[5, :6]
     layout[11] = h5py.VirtualSource(".", "own", FRAME.shape)
     with h5py.File("run/v.h5", "w") as file:
         file["own"] = FRAME

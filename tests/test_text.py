@@ -77,6 +77,8 @@ FAULTY = {
     "header of pandas": ("0,1,2\n" + rows("{n},{n},3"), "line 1 could be a header"),
     "header of pandas, two columns": ("0,1\n" + rows("{i}{i},{n}"), "line 1 could be a header"),
     "header of pandas, one column": ("0\n" + rows("{i}0{n}"), "line 1 could be a header"),
+    "header of pandas, decimals": ("0\n" + rows("{n}.0"), "line 1 could be a header"),
+    "header of pandas, titled": ("Run,,\n0,1,2\n" + rows("{n},{n},3"), "line 2 could be a header"),
     "header of energies": ("10,20,30,40,50\n" + rows("{n},1,{n},3,4"), "line 1 could be a header"),
     "title of a bare number": ("2024\n" + rows("{n},{n},3"), "line 1.*1 fields"),
     "gap or empty row": ('Report\n""\n' + rows("{n}"), "line 2.*gap"),
@@ -125,6 +127,12 @@ def test_what_is_left_out_is_listed(read):
 
 def test_a_bare_grid_is_an_image(read):
     assert read("1 0 4\n9 2 2\n0 0 7\n").array.tolist() == [[1, 0, 4], [9, 2, 2], [0, 0, 7]]
+
+
+def test_a_grid_keeps_its_shape_below_a_title_and_around_a_gap(read):
+    assert read("Run 7,,\n5,3,8\n2,9,4\n").array.tolist() == [[5, 3, 8], [2, 9, 4]]
+    source = read("5,,3,8\n2,,9,4\n", "table")
+    np.testing.assert_array_equal(source.array, [[5, np.nan, 3, 8], [2, np.nan, 9, 4]])
 
 
 def test_a_doubtful_first_row_is_settled_as_the_message_says(read):

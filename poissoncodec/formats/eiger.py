@@ -3,6 +3,7 @@
 import itertools
 import re
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from poissoncodec.formats.choice import Entry, describe
@@ -52,10 +53,11 @@ def _run(group: str, numbered: dict[int, Entry]) -> Entry | None:
             kept.pop(f"/{parts[0].name}", None)
         return {"hdf5": {"name": f"{group}data", "shape": list(array.shape), **above}, "frames": frames}
 
-    return replace(
-        run,
-        array=array,
-        metadata=metadata,
-        notes=[f"joined {len(parts):,} parts along the frame axis"],
-        account=lambda: {path for part in parts for path in part.account()},
-    )
+    notes = [f"joined {len(parts):,} parts along the frame axis"]
+
+    def account() -> set[Path]:
+        files = {path for part in parts for path in part.account()}
+        notes.extend(note for part in parts for note in part.notes)
+        return files
+
+    return replace(run, array=array, metadata=metadata, notes=notes, account=account)

@@ -1,6 +1,7 @@
 """HDF5 and NeXus, through h5py."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
@@ -94,12 +95,26 @@ def _entry(file: Any, link: _Link, opened: Callable[[bytes], Any]) -> Entry:
     array = Lazy(name, item.shape, item.dtype, lambda box: sources().read(opened(path), box), item.chunks)
     linked = {Path(item.file.filename)} - {Path(file.filename)}
 
+    notes: list[str] = []
+
     def account() -> set[Path]:
         array.chunks = sources().chunks
+        if not _is_written(opened(path)):
+            notes.append(f"some of {name} was never written, and holds the dataset's fill value")
         return linked | sources().files
 
     metadata = functools.partial(_metadata, file, path, array.shape)
-    return Entry(name, array, metadata, declared=link.declared, auxiliary=item.is_scale, account=account)
+    return Entry(
+        name, array, metadata, declared=link.declared, auxiliary=item.is_scale, notes=notes, account=account
+    )
+
+
+def _is_written(dataset: Any) -> bool:
+    """Sparse data leave chunks out on purpose, but so does an acquisition that was stopped."""
+    if dataset.chunks:
+        grid = (-(-length // chunk) for length, chunk in zip(dataset.shape, dataset.chunks, strict=True))
+        return dataset.id.get_num_chunks() >= math.prod(grid)
+    return dataset.is_virtual or not dataset.size or dataset.id.get_storage_size() > 0
 
 
 def _metadata(file: Any, path: bytes, shape: raw.Shape) -> dict[str, Any]:

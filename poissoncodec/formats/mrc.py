@@ -72,11 +72,13 @@ def _bytes(signed: np.ndarray, header: Any, flags: int | None, metadata: dict[st
         array = signed if flags & SIGNED_FLAG else unsigned
     elif 0 <= low <= high and 127 < high <= 255:
         array = unsigned
-    elif header.nversion // 10 == 2014 or -128 <= low < 0 <= high - low or signed.min() >= 0:
+    elif header.nversion // 10 == 2014 or -128 <= low < 0 <= high - low:
         array = signed
+    elif signed.min() >= 0:
+        array = unsigned
     else:  # Nothing says which, and it matters, so the user chooses. Each holds all of the other.
         return [
             Entry("signed", signed, metadata.copy, parts=["unsigned"]),
             Entry("unsigned", unsigned, metadata.copy, parts=["signed"]),
         ]
-    return [Entry("", array, metadata.copy)]
+    return [Entry("", array, metadata.copy, ["signed" if array is signed else "unsigned"])]

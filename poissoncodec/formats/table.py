@@ -157,7 +157,9 @@ def _headings(above: Sequence[str], separator: str, width: int) -> list[list[str
     fitting = itertools.takewhile(
         lambda cells: len(cells) == width or (len(cells) > width and separator != " "), reversed(rows)
     )
-    return list(fitting)[::-1]
+    headings = list(fitting)[::-1]
+    # A spreadsheet pads a title with separators.
+    return [] if width > 2 and not any(any(cells[1:]) for cells in headings) else headings
 
 
 def _refusal(number: int, lines: Sequence[str], fault: str) -> PmdlError:

@@ -29,6 +29,8 @@ def entries(path: Path, stack: ExitStack) -> list[Entry]:
     data = path.read_bytes()
     table = parse(data.decode(json.detect_encoding(data), errors="replace"))
     used = [c for c, cells in enumerate(table.columns) if any(cells) or table.names[c]]
+    if used and not any(table.names):  # An empty column within a grid is a gap in an image.
+        used = list(range(used[0], used[-1] + 1))
     found = [_column(table, column, alone=sum(table.numeric[c] for c in used) == 1) for column in used]
     if _could_be_header(table, [entry.array for entry in found if entry.array is not None]):
         raise PmdlError(
@@ -56,8 +58,11 @@ def _could_be_header(table: Table, columns: list[np.ndarray]) -> bool:
     if any(table.names) or not columns or len(table.lines) < 2:
         return False
     numbered = [cells[0] for cells in table.columns] == list(map(str, range(len(table.columns))))
-    if len(table.columns) == 1:  # A count of 0 is common, but not above counts that never come near it.
-        return numbered and len(table.lines) > 3 and columns[0][1:].min() >= FAR_FROM_ZERO
+    if (
+        len(table.columns) == 1
+    ):  # A count of 0 is common, but not above counts that are all high, or all decimals.
+        unlike = columns[0][1:].min() >= FAR_FROM_ZERO or all("." in cell for cell in table.columns[0][1:])
+        return numbered and len(table.lines) > 3 and unlike
     if len(columns) < 3:
         return numbered
     first, second = (np.array([column[row] for column in columns], float) for row in range(2))

@@ -7,6 +7,7 @@ mappings are followed by hand, one source at a time.
 
 import contextlib
 import os
+from bisect import bisect_left
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -55,12 +56,12 @@ class Sources:
         near = (self._lasts >= [s.start for s in box]) & (self._firsts < [s.stop for s in box])
         for number in np.flatnonzero(near.all(axis=1)):
             mapping = self._mappings[number]
-            pairs = list(zip(mapping.placed, box, strict=True))
-            part = tuple(slice(*axis.searchsorted([s.start, s.stop])) for axis, s in pairs)
+            pairs = zip(mapping.placed, box, strict=True)
+            part = tuple(slice(bisect_left(axis, s.start), bisect_left(axis, s.stop)) for axis, s in pairs)
             if 0 not in shape_of(part):
-                cells = [axis[span] - s.start for (axis, s), span in zip(pairs, part, strict=True)]
+                cells = [axis[span] for axis, span in zip(mapping.placed, part, strict=True)]
                 with _opened(dataset, mapping.path, mapping.name) as source:
-                    block[index(cells)] = _exactly(_take(mapping, source, part), dataset)
+                    block[index(cells, box)] = _exactly(_take(mapping, source, part), dataset)
         return block
 
 
@@ -113,7 +114,7 @@ def _declared(dataset: Any) -> Iterator[tuple[str, str, Axes, Any]]:
         if any(_named(name, 0) != _named(name, 1) for name in names):
             axis = unlimited_axis(space)
             length = space.get_regular_hyperslab()[3][axis]
-            runs = np.split(placed[axis], range(length, len(placed[axis]), length))
+            runs = [placed[axis][at : at + length] for at in range(0, len(placed[axis]), length)]
             blocks = [[*placed[:axis], run, *placed[axis + 1 :]] for run in runs]
             _require_last(dataset, names[0], len(placed[axis]) // length)
         for block, cells in enumerate(blocks):
@@ -182,8 +183,8 @@ def _take(mapping: _Mapping, source: Any, part: Box) -> np.ndarray:
     if alike:  # Otherwise the mapping reshapes, and all of it is read.
         spans = (span for span, length in zip(part, lengths, strict=True) if length > 1)
         taken = [axis[next(spans)] if len(axis) > 1 else axis for axis in taken]
-    around = mapping.source.read(source, tuple(slice(int(axis[0]), int(axis[-1]) + 1) for axis in taken))
-    values = np.asarray(around[index([axis - axis[0] for axis in taken])])
+    around = tuple(slice(int(axis[0]), int(axis[-1]) + 1) for axis in taken)
+    values = np.asarray(mapping.source.read(source, around)[index(taken, around)])
     return values.reshape(shape_of(part)) if alike else values.reshape(lengths)[part]
 
 
