@@ -1,4 +1,4 @@
-"""The paper's Figures 1 to 3, redone on our own phantoms and a public-domain photograph, and one of `denoise`.
+"""The paper's Figures 1 to 3, redone on our own phantoms and a public-domain photograph, and `denoise`.
 
 `python -m corpus.figures FOLDER` writes the pictures and prints the photograph's errors. It needs
 matplotlib and scikit-image.

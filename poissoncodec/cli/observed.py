@@ -1,9 +1,11 @@
 """What the commands that estimate an intensity read: counts, from any file, and their exposure."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -14,13 +16,23 @@ from poissoncodec.cli.commands.parse import _exposure
 from poissoncodec.formats.choice import choose_exposure
 
 
-class Observed(NamedTuple):
+class Observed:
     """`given` is what the library takes: the path of a .pmdl file, or else the array."""
 
-    given: Any
-    counts: Any
-    metadata: dict[str, Any]
-    exposure: np.ndarray | None
+    def __init__(
+        self, path: Path, select: str | None, limits: pc.Limits, stack: contextlib.ExitStack
+    ) -> None:
+        self._limits, self._stack = limits, stack
+        self.exposure: np.ndarray | None = None
+        self.chosen = None if files.is_coded(path) else stack.enter_context(files.arrays([str(path)], select))
+        self.given = self.chosen.array if self.chosen else path
+
+    @functools.cached_property
+    def counts(self) -> Any:
+        """A .pmdl file is opened only when needed, since one that is cut short may still have a parse."""
+        return (
+            self.given if self.chosen else self._stack.enter_context(pc.open(self.given, limits=self._limits))
+        )
 
     def panels(self, axes: tuple[int, ...] | None) -> list[tuple[int, ...]]:
         """The axes of a picture's panels. Ask before the work, since this refuses what cannot be drawn."""
@@ -29,7 +41,7 @@ class Observed(NamedTuple):
         return scenes.choose_axes(self.counts.shape, axes)
 
     def beside(self, intensity: np.ndarray) -> tuple[scenes.Scene, scenes.Scene]:
-        upward = scenes.is_upward(self.metadata)
+        upward = scenes.is_upward((self.chosen or self.counts).metadata)
         return scenes.of_estimate(np.asarray(self.counts), intensity, self.exposure is not None, upward)
 
 
@@ -40,17 +52,12 @@ def read(
     if exposure_select and not exposure:
         raise click.UsageError("--exposure-select goes with --exposure")
     with contextlib.ExitStack() as stack:
-        path = stack.enter_context(files.seekable(source))
-        if coded := files.is_coded(path):
-            reader = stack.enter_context(pc.open(path, limits=limits))
-            found = Observed(path, reader, reader.metadata, None)
-        else:
-            chosen = stack.enter_context(files.arrays([str(path)], select))
-            console.say_source(chosen)
-            found = Observed(chosen.array, chosen.array, chosen.metadata, None)
+        found = Observed(stack.enter_context(files.seekable(source)), select, limits, stack)
+        if found.chosen:
+            console.say_source(found.chosen)
         if exposure:
             taken = stack.enter_context(files.arrays([exposure], exposure_select, choose_exposure))
-            if not coded and taken.name == chosen.name and files.same(source, exposure):
+            if found.chosen and taken.name == found.chosen.name and files.same(source, exposure):
                 raise pc.PmdlError(f"{taken.name or exposure} cannot be both the counts and the exposure")
-            found = found._replace(exposure=_exposure(taken, exposure, found.counts.shape))
+            found.exposure = _exposure(taken, exposure, found.counts.shape)
         yield found
