@@ -6,7 +6,19 @@ from astropy.io import fits
 from astropy.wcs import WCS
 
 from poissoncodec.errors import PmdlError
-from tests.files import FILES, FRAME, MANIFEST, STACK, assert_reads, assert_refused, load, patch, save
+from tests.files import (
+    FILES,
+    FRAME,
+    MANIFEST,
+    STACK,
+    append,
+    assert_reads,
+    assert_refused,
+    load,
+    make,
+    patch,
+    save,
+)
 
 
 @pytest.mark.skipif(not MANIFEST, reason="needs the real files")
@@ -195,3 +207,8 @@ def test_an_unreadable_table_does_not_block_the_image(tmp_path):
     fits.HDUList([fits.PrimaryHDU(SIGNED), odd]).writeto(path := tmp_path / "a.fits")
     replace(path, b"'J       '", b"'?       '")
     assert assert_reads(SIGNED, path).others == ["ODD/A"]
+
+
+def test_a_stray_line_end_is_only_named(tmp_path):
+    append(path := make(tmp_path, "a.img"), b"\r\n")
+    assert assert_reads(STACK, path).others == ["2 bytes after the last HDU"]

@@ -131,6 +131,7 @@ def test_electron_events_are_refused(tmp_path, code):
     "options",
     [
         {"photometric": "rgb"},
+        {"imagej": True, "metadata": {"axes": "TCYX"}},
         {"ome": True, "photometric": "minisblack"},
         {"bigtiff": True, "photometric": "minisblack", "tile": (16, 16), "compression": "zstd"},
         {"photometric": "minisblack", "volumetric": True, "tile": (2, 16, 16)},

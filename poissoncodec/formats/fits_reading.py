@@ -50,7 +50,9 @@ def entries(path: Path, stack: ExitStack) -> list[Entry]:
     last = hdus[-1].fileinfo()
     if len(rest := content[last["datLoc"] + last["datSpan"] :]):
         what = f"{len(rest):,} bytes after the last HDU"
-        found.append(unread(what) if _has_content(rest) or len(rest) >= last["datSpan"] > 0 else Entry(what))
+        # A stray line end, or blank records that are fewer than the data's, are only named.
+        harmless = len(rest) < CARD or not (_has_content(rest) or len(rest) >= last["datSpan"] > 0)
+        found.append(Entry(what) if harmless else unread(what))
     return found
 
 

@@ -47,7 +47,7 @@ def unexplained(path: Path, spans: list[Span], frames: list[Any], plain: bool) -
         at = int(stops[(starts[1:] - stops[:-1]).argmax()])
         if np.memmap(path, np.uint8, "r", at, inner).any():  # Zeros are a header's padding.
             found.append(unread(what) if plain else Entry(what))
-    if tail >= 16:  # Less is alignment.
+    if tail > 32:  # Alignment and a spare copy of the resolution take up to this.
         what = f"{tail:,} bytes after the last page"
         found.append(unread(what) if plain and tail >= max(least, SLACK_BYTES) else Entry(what))
     return found

@@ -60,9 +60,8 @@ def entries(path: Path, stack: contextlib.ExitStack) -> list[Entry]:
         array = _pages("", (len(frames), *frames[0].shape), frames)
         found = [_entry("", "0", array, frames[0]), *(entry for entry in found if not entry.declared)]
     if any(page.keyframe.subifds for page in pages.values()):
-        plain = False  # Their bytes are not among the spans.
-        if not any(one.keyframe.is_subifd for one in series):
-            found.append(Entry("the images in SubIFDs"))
+        # Their bytes are not among the spans, so nothing can be said of the gaps.
+        return found + [Entry("the images in SubIFDs")] * all(not one.keyframe.is_subifd for one in series)
     return found + unexplained(path, spans, frames or list(pages.values()), plain)
 
 
