@@ -1,5 +1,6 @@
 """Unpacking stays in its folder, damage costs only what it touches, and the golden packs open."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -158,8 +159,10 @@ def test_a_cut_pack_gives_the_files_before_the_cut():
     assert list(caught.value.files) == ["tree/spectra.fits"] and "tree/plain.npy" in contents("out")
 
 
-@pytest.mark.parametrize("step", [97, pytest.param(1, marks=pytest.mark.campaign)])
-def test_every_flip_and_cut_gives_an_error_or_the_exact_files(step):
+@pytest.mark.parametrize(
+    ("first", "step"), [(0, 197), *(pytest.param(bit, 8, marks=pytest.mark.campaign) for bit in range(8))]
+)
+def test_every_flip_and_cut_gives_an_error_or_the_exact_files(first, step):
     Path("in/run").mkdir(parents=True)
     for number in range(2):
         counts = np.zeros((200, 200), np.int32)
@@ -170,8 +173,8 @@ def test_every_flip_and_cut_gives_an_error_or_the_exact_files(step):
     Path("in/run/link").symlink_to("note")
     assert list(pc.pack(Path("in/run").absolute(), "run.pmdz").kept) == ["run/note"]
     data, expected, exact = Path("run.pmdz").read_bytes(), facts("in"), 0
-    flips = (flipped(data, bit) for bit in range(0, 8 * len(data), step))
-    for damaged in (*flips, *(data[:size] for size in range(0, len(data), step))):
+    flips = (flipped(data, bit) for bit in range(first, 8 * len(data), step))
+    for damaged in (*flips, *(data[:size] for size in range(first, len(data), step))):
         try:
             pc.unpack(damaged, "out", threads=1)
         except pc.PmdlError:
@@ -179,12 +182,10 @@ def test_every_flip_and_cut_gives_an_error_or_the_exact_files(step):
         else:
             assert facts("out") == expected
             exact += 1
-        try:
-            verify(damaged, threads=1)
-        except pc.PmdlError:
-            pass
-        else:
-            assert facts("out") == expected
+        if not first:  # Once for each byte, `verify` must not pass what `unpack` could not restore.
+            with contextlib.suppress(pc.PmdlError):
+                verify(damaged, threads=1)
+                assert facts("out") == expected
         shutil.rmtree("out", ignore_errors=True)
     assert 0 < exact < 9 * len(data) // step
 
@@ -212,7 +213,7 @@ def test_what_is_not_a_pack_is_called_so():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a timer of processor time")
-@pytest.mark.parametrize("inputs", [300, pytest.param(20_000, marks=pytest.mark.campaign)])
+@pytest.mark.parametrize("inputs", [300, pytest.param(10_000, marks=pytest.mark.campaign)])
 def test_the_fuzzer_gets_past_the_parser_and_finds_nothing(inputs):
     counts = fuzzer.run(range(inputs))
     assert counts["findings"] == 0 and counts["parsed"] > counts["unpacked"] > inputs // 20

@@ -9,7 +9,7 @@ ESCAPE = 0x80
 # The most bytes that a cell takes.
 LONGEST = 7
 # Nearly all runs of this many cells have no escape, and go through a loop without branches.
-BLOCK = 64
+BLOCK = 128
 
 
 def decode(data: np.ndarray, cells: int) -> np.ndarray | None:
