@@ -88,6 +88,7 @@ FAULTY = {
         "t;n\n" + rows("0{i}.01.2024;{n}").replace("1250", "1.000"),
         "line 4.*thousands",
     ),
+    "thousands in a grid": ("1.051;7;2\n988;3;9\n", "line 1.*thousands"),
     "unquoted thousands": ("t,n\n" + DATED.replace("1250", "1,250"), "line 4.*3 fields"),
     "unquoted in a lone column": (rows("{n:,}"), "line 3.*thousands"),
     "decimal commas alone": (rows("{n},0"), "several"),

@@ -76,7 +76,8 @@ def choose(entries: Sequence[Entry], select: str | None, where: str) -> Source:
             found = [entry for entry in arrays if not entry.auxiliary]
             found = found if len(found) == 1 else list(filter(_plausible, found))
     if len(found) > 1:
-        raise PmdlError(f"{where} has several arrays; choose one with --select: {_listing(found)}")
+        fault = next((f"; {entry.refusal}" for entry in found if entry.refusal), "")
+        raise PmdlError(f"{where} has several arrays; choose one with --select: {_listing(found)}{fault}")
     if not found:
         hint = f"; --select can take {_listing(arrays)}" if arrays else ""
         raise PmdlError(f"{where} has no array that looks like counts{hint}")
