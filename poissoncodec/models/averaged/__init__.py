@@ -36,7 +36,7 @@ def average(
     counts: np.ndarray, exposure: np.ndarray, threads: int | None, meter: Meter
 ) -> tuple[np.ndarray, np.ndarray]:
     """The posterior mean and variance of each rate."""
-    blocks, nodes = plan(counts.shape, np.count_nonzero(counts))
+    blocks, nodes = plan(counts.shape, int(np.count_nonzero(counts)))
     scratch = threading.local()
 
     def work(block: Block) -> tuple[Block, np.ndarray]:

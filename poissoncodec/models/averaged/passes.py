@@ -7,10 +7,10 @@ spares numba's test for negative ones.
 import math
 
 import numpy as np
-from numba import int64, uint64
 
 from poissoncodec.base import jit
 from poissoncodec.base.jit import Record
+from poissoncodec.base.scalars import int64, uint64
 from poissoncodec.models.averaged import choices
 from poissoncodec.models.averaged.choices import BATCH, CUTS, GENTLE, NODES, SHARP
 
