@@ -21,4 +21,6 @@ def odd_case(seed):
     period = rng.integers(2, 40)
     stripes = np.arange(shape[-1]) % period > rng.integers(period)
     counts[..., one_of(False, rng.random(shape) < rng.random(), stripes)] = -1
-    return counts, one_of(None, None, tuple(one_of(None, None, 8, 64, 4096) for _ in shape))
+    tile = one_of(shape, shape, tuple(one_of(side, side, 8, 64, 4096) for side in shape))
+    # Each tile adds to the allowance, so a file of many shows nothing.
+    return counts, tile if np.ceil(np.divide(shape, tile)).prod() <= 30 else None

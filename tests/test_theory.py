@@ -165,7 +165,7 @@ def test_trees_that_the_shared_tables_would_unbalance(seed, monkeypatch):
 @pytest.mark.campaign
 @pytest.mark.parametrize("model", PAPER_MODELS)
 def test_odd_shapes_masks_and_tiles_balance(model):
-    for seed in range(400):
+    for seed in range(500):
         counts, tile = odd_case(seed)
         assert pc.verify(pc.encode(counts, model, tile=tile), against=counts).balanced, seed
 
@@ -270,8 +270,11 @@ def test_short_streams_decode_after_their_ends_are_trimmed(rng):
         assert -32 <= books.stream_bits - books.tabled["splits"] <= 33
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("slack", [exact.SLACK_BITS, pytest.param(-math.inf, marks=pytest.mark.campaign)])
 @pytest.mark.parametrize("model", PAPER_MODELS)
-def test_hostile_pieces_raise_only_corrupt_error(model, rng):
+def test_hostile_pieces_raise_only_corrupt_error(model, slack, rng, monkeypatch):
+    monkeypatch.setattr(exact, "SLACK_BITS", slack)
     coder, refused = models.load(model), 0
     for shape, scale in [((700,), 1), ((40, 33), 1), ((9, 8, 11), 10**9)]:
         marked = scene((1, *shape), dtype=np.int64, marks=True)[0]
