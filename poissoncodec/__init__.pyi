@@ -1,3 +1,4 @@
+from .api.denoise import denoise as denoise
 from .api.encode import encode as encode
 from .api.info import Info as Info
 from .api.info import info as info
@@ -18,3 +19,5 @@ from .errors import CorruptError as CorruptError
 from .errors import LimitError as LimitError
 from .errors import PmdlError as PmdlError
 from .errors import TruncatedError as TruncatedError
+from .packs.pack import pack as pack
+from .packs.unpack import unpack as unpack
