@@ -9,7 +9,6 @@ from .api.preview import preview as preview
 from .api.read import Reader as Reader
 from .api.read import decode as decode
 from .api.read import load as load
-from .api.read import open as open
 from .api.read import salvage as salvage
 from .api.save import save as save
 from .api.verify import Report as Report
@@ -19,5 +18,6 @@ from .errors import CorruptError as CorruptError
 from .errors import LimitError as LimitError
 from .errors import PmdlError as PmdlError
 from .errors import TruncatedError as TruncatedError
+from .packs.arrays import open as open
 from .packs.pack import pack as pack
 from .packs.unpack import unpack as unpack

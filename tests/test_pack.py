@@ -265,3 +265,16 @@ def test_the_commands(capsysbinary):
     assert stat.S_IMODE(os.stat("out/tree/notes.txt").st_mode) == 0o640
     assert run(["pack", "tree", "-o", "-"]) == 0
     assert capsysbinary.readouterr().out == Path("tree.pmdz").read_bytes()
+
+
+def test_decode_parse_verify_and_open_take_a_pack(capsys):
+    plant(Path("tree"))
+    pc.pack("tree", "run.pmdz")
+    counts = np.load("tree/plain.npy")
+    assert run(["decode", "run.pmdz", "a.npy", "--select", "plain.npy"]) == 0
+    assert np.array_equal(np.load("a.npy"), counts)
+    assert run(["parse", "run.pmdz", "a.png", "--select", "frame_9.cbf"]) == 0
+    assert run(["verify", "run.pmdz", "--against", "tree"]) == 0
+    assert run(["decode", "run.pmdz", "b.npy"]) == 1 and "--select" in capsys.readouterr().err
+    with pc.open("run.pmdz", select="plain.npy") as reader:
+        assert np.array_equal(reader[...], counts)

@@ -103,17 +103,18 @@ def images_of(figure):
     return [plot.images[0] for plot in figure.axes if plot.images]
 
 
-@pytest.mark.parametrize("command", ["denoise"])
-@pytest.mark.parametrize("name", ["a.fits", "a.pmdl", "a.npy"])
+@pytest.mark.parametrize("command", ["preview", "parse", "denoise"])
+@pytest.mark.parametrize("name", ["a.fits", "a.npy"])
 def test_row_0_of_a_fits_image_is_at_the_bottom(monkeypatch, command, name):
     pytest.importorskip("astropy.io.fits").writeto("a.fits", FIELDS["image"])
     np.save("a.npy", FIELDS["image"])
-    assert cli.run(["encode", "a.fits", "a.pmdl"]) == 0
-    shown = images_of(figure_of(monkeypatch, command, name))
-    assert {bool(each.axes.yaxis_inverted()) for each in shown} == {name == "a.npy"}
+    assert cli.run(["encode", name, "a.pmdl"]) == 0
+    for source in ["a.pmdl"] if command == "preview" else ["a.pmdl", name]:
+        shown = images_of(figure_of(monkeypatch, command, source))
+        assert {bool(each.axes.yaxis_inverted()) for each in shown} == {name == "a.npy"}
 
 
-@pytest.mark.parametrize("command", ["denoise"])
+@pytest.mark.parametrize("command", ["parse", "denoise"])
 @pytest.mark.parametrize("shape", [(40, 40), (400,)])
 def test_counts_and_rates_have_separate_scales(monkeypatch, command, shape):
     np.save("a.npy", synthetic.flat(shape, 20).counts)

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import poissoncodec as pc
+from poissoncodec import cli
 from poissoncodec.container import remote
 from tests.support import assert_same, scene
 
@@ -99,6 +100,37 @@ def test_a_preview_fetches_its_prefix(stack):
         view = pc.preview(server.url, max_bytes=50_000)
         assert_same(view.sums, pc.preview(data[:50_000]).sums)
         assert server.sent <= 50_000 + 2 * remote.LEAST_BYTES and server.requests <= 30
+
+
+def test_info_fetches_only_the_coarse_levels(stack, small):
+    _, data = stack
+    with serving(data) as server:
+        levels, every = pc.info(server.url).levels, pc.info(data).levels
+        assert 2 < len(levels) < len(every) and levels == [*every[: len(levels) - 1], every[-1]]
+        assert server.sent <= 0.1 * len(data)
+    with serving(small) as server:
+        assert pc.info(server.url) == pc.info(small)
+
+
+def test_commands_take_a_url(stack, tmp_path, monkeypatch, capsys):
+    counts, data = stack
+    monkeypatch.chdir(tmp_path)
+    with serving(data) as server:
+        assert cli.run(["decode", f"{server.url}?token=secret", "--region", "1234"]) == 0
+        assert_same(np.load("stack.npy"), counts[1234])
+        assert server.sent <= 0.03 * len(data)
+        assert cli.run(["preview", server.url, "sums.npy", "--sums", "--bytes", "20k"]) == 0
+        assert_same(np.load("sums.npy"), pc.preview(data[:20_000]).sums)
+        assert cli.run(["info", server.url]) == 0 and "2000x64x64" in capsys.readouterr().out
+        server.drops = 999
+        assert cli.run(["decode", f"{server.url}?token=secret", "lost.npy"]) == 1
+    [line] = capsys.readouterr().err.splitlines()
+    assert "transfer failed" in line and "secret" not in line and not (tmp_path / "lost.npy").exists()
+
+
+def test_an_output_does_not_replace_the_file_that_a_url_names(small, tmp_path):
+    (path := tmp_path / "stack.npy").write_bytes(small)
+    assert cli.run(["decode", path.as_uri(), str(path), "-f"]) == 1 and path.read_bytes() == small
 
 
 def test_a_whole_file_is_fetched_about_once(stack):

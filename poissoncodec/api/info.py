@@ -18,6 +18,8 @@ from poissoncodec.values.cells import CHECKSUM_BYTES
 
 # A model tells how far a piece reaches from no more than this much of it.
 REACH_BYTES = 32
+# Over a network, levels are listed from only this share of a file, or this many bytes if that is more.
+REMOTE_SHARE, REMOTE_BYTES = 0.01, 1 << 18
 
 
 class Level(NamedTuple):
@@ -99,10 +101,14 @@ def _milestones(archive: Archive) -> Iterator[tuple[int, int]]:
         yield models.load("pyramid").reach(starts, geometry.trunk), sum(span)
     # A level has arrived when the last tile to get there has it.
     arrivals = []
+    within = max(REMOTE_SHARE * layout.end, REMOTE_BYTES) if layout.source.is_remote else layout.end
     model = models.load(archive.header.model)
     for number in range(geometry.tiles):
         field, starts = geometry.field(geometry.box(number)), []
-        for span in layout.spans("counts", number):
+        spans = layout.spans("counts", number)
+        if spans and sum(spans[-1]) > within:  # A tile's last piece completes it.
+            arrivals.append((sum(spans[-1]), number, len(geometry.inner)))
+        for span in (span for span in spans if sum(span) <= within):
             starts.append(start(span, f"a piece of {archive.name(number)}"))
             arrivals.append((sum(span), number, model.reach(split_checksum(starts)[1], field)))
     depths = {number: -1 for _, number, _ in arrivals}
@@ -111,5 +117,5 @@ def _milestones(archive: Archive) -> Iterator[tuple[int, int]]:
         tally += Counter({depth: 1})
         tally -= Counter({depths[number]: 1})
         depths[number] = depth
-        if min(tally) >= 0:
+        if min(tally) >= (0 if end <= within else len(geometry.inner)):
             yield geometry.top + min(tally), end

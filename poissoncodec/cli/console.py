@@ -64,14 +64,14 @@ class Notices(logging.Handler):
 
 
 @contextlib.contextmanager
-def progress(verb: str) -> Iterator[Callable[[int, int], None]]:
+def progress(verb: str, unit: str = "cell") -> Iterator[Callable[[int, int], None]]:
     """A callback for the library's `progress=`. It draws a bar when stderr is a terminal."""
     with contextlib.ExitStack() as stack:
         bar = None
         if sys.stderr.isatty() and not Notices.quiet:
             from tqdm import tqdm
 
-            style = {"unit": "cell", "unit_scale": True, "leave": False, "delay": PATIENCE_SECONDS}
+            style = {"unit": unit, "unit_scale": True, "leave": False, "delay": PATIENCE_SECONDS}
             bar = stack.enter_context(tqdm(desc=verb, **style))
 
         def report(done: int, total: int) -> None:

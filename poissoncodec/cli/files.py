@@ -14,6 +14,7 @@ import numpy as np
 from poissoncodec import formats
 from poissoncodec.base import atomic
 from poissoncodec.cli import console
+from poissoncodec.container import remote
 from poissoncodec.container.header import MAGIC
 from poissoncodec.errors import PmdlError
 from poissoncodec.formats.choice import Chooser, choose
@@ -26,11 +27,13 @@ PICTURES = (".png", ".pdf", ".svg")
 
 
 def name(path: str) -> str:
-    return "the pipe" if path == PIPE else path
+    return "the pipe" if path == PIPE else remote.public(path)
 
 
 def beside(source: str, ending: str) -> str:
     """The output's name when none is given: the input's with another suffix, or a pipe for a pipe."""
+    if remote.is_url(source):  # The output goes in the working directory.
+        source = os.path.join(os.curdir, Path(name(source)).name)
     return source if source == PIPE else os.path.splitext(source.rstrip(os.sep))[0] + ending
 
 
@@ -42,6 +45,8 @@ def check_output(output: str, inputs: Iterable[str | None], force: bool, binary:
     """Refuse, before any work is done, an output that would overwrite what it should not."""
     identity = _identity(output, sys.stdout)
     for source in filter(None, inputs):
+        if remote.is_url(source):  # It may name a local file.
+            source = name(source).rpartition("://")[2]
         if identity and identity == _identity(source, sys.stdin):
             raise PmdlError(f"{name(source)} and {name(output)} are the same file")
         if PIPE not in (source, output):
@@ -110,6 +115,11 @@ def seekable(path: str, limit: int | None = None) -> Iterator[Path]:
         yield copy
 
 
+def reachable(path: str, limit: int | None = None) -> contextlib.AbstractContextManager[Path | str]:
+    """Like `seekable`, for an input that may also be a URL."""
+    return contextlib.nullcontext(path) if remote.is_url(path) else seekable(path, limit)
+
+
 @contextlib.contextmanager
 def arrays(paths: Sequence[str], select: str | None, chooser: Chooser = choose) -> Iterator[formats.Source]:
     """The counts of one file or pipe, or a stack of the frames of several files."""
@@ -153,4 +163,4 @@ def write_array(output: str, array: np.ndarray, force: bool) -> None:
 
 def title(source: str, shape: tuple[int, ...]) -> str:
     """A picture's first line. It leaves out the folder, since pictures get passed on."""
-    return ("" if source == PIPE else f"{Path(source).name}, ") + console.dimensions(shape)
+    return ("" if source == PIPE else f"{Path(name(source)).name}, ") + console.dimensions(shape)

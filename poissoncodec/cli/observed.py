@@ -12,8 +12,7 @@ import numpy as np
 
 import poissoncodec as pc
 from poissoncodec.cli import console, files, scenes
-from poissoncodec.cli.commands.parse import _exposure
-from poissoncodec.formats.choice import choose_exposure
+from poissoncodec.formats.choice import Source, choose_exposure, describe
 
 
 class Observed:
@@ -61,3 +60,12 @@ def read(
                 raise pc.PmdlError(f"{taken.name or exposure} cannot be both the counts and the exposure")
             found.exposure = _exposure(taken, exposure, found.counts.shape)
         yield found
+
+
+def _exposure(taken: Source, path: str, shape: tuple[int, ...]) -> np.ndarray:
+    """The exposure, to be broadcast. A column has one value a row, but NumPy would align it last."""
+    exposure = np.asarray(taken.array)
+    console.say(f"exposure: {taken.name or 'the array'} ({describe(exposure)}) in {files.name(path)}")
+    if "column" in taken.metadata.get("fits", taken.metadata.get("text", {})):
+        return exposure.reshape(exposure.shape + (1,) * (len(shape) - exposure.ndim))
+    return exposure

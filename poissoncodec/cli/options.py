@@ -105,6 +105,6 @@ limits = click.option(
 )
 axes = click.option(
     "--axes",
-    type=Parsed("A[,B[,C]]", "0,1", integers),
-    help="The picture's axes: one for a series, two for an image, and a third for a cube's spectrum.",
+    type=Parsed("A[,B[,C[,D]]]", "0,1", integers),
+    help="The picture's axes: a series has one, an image two; then one for a spectrum or two for a pattern.",
 )

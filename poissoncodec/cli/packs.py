@@ -6,7 +6,6 @@ import json
 import stat
 import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import click
 
@@ -24,7 +23,7 @@ _TYPES = {FILE: stat.S_IFREG, FOLDER: stat.S_IFDIR, LINK: stat.S_IFLNK}
 NAMED = 5
 
 
-def coded(path: Path, select: str | None, limits: Limits) -> contextlib.AbstractContextManager[Origin]:
+def coded(path: Origin, select: str | None, limits: Limits) -> contextlib.AbstractContextManager[Origin]:
     """A .pmdl file: the path itself, or the selected array of a pack."""
     if select is None and not is_pack(path):
         return contextlib.nullcontext(path)
@@ -43,7 +42,7 @@ def shrinkage(before: int, after: int) -> str:
     return f"{before:,} bytes in {after:,}" + (f" ({after / before:.1%})" if before else "")
 
 
-def info(path: Path, as_json: bool, limits: Limits) -> None:
+def info(path: Origin, as_json: bool, limits: Limits) -> None:
     with rebuild.opened(path, limits) as pack:
         manifest, container = pack.manifest, pack.container
     for fault in [*container.damage, *["the pack is cut short"] * container.is_cut]:
@@ -90,7 +89,7 @@ def lines(manifest: Manifest, size: int) -> Iterator[str]:
 
 
 def verify(
-    path: Path,
+    path: Origin,
     name: str,
     against: Sequence[str],
     select: str | None,
@@ -101,7 +100,7 @@ def verify(
     if len(against) > 1 or select:
         raise click.UsageError("a pack is checked whole, without --select, and --against one folder")
     folder = against[0] if against else None
-    with console.progress("verifying") as progress:
+    with console.progress("verifying", "B") as progress:
         report = verify_pack(path, against=folder, threads=threads, progress=progress, limits=limits)
     if as_json:
         click.echo(json.dumps(dataclasses.asdict(report), indent=2))

@@ -1,5 +1,6 @@
 """HDF5 and NeXus, through h5py."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterator
@@ -147,7 +148,7 @@ def write(path: Path, shape: raw.Shape, dtype: np.dtype, blocks: raw.Blocks, hea
     name = PurePosixPath("/", *filter(str.isprintable, headers.part(header, "name", str).split("/")))
     name = name if name.name else name / "counts"
     attributes, types = (headers.part(header, key, dict) for key in ("attributes", "types"))
-    with path.open("w+b") as output:
+    with path.open("w+b") as output, _first_error():
         with h5py.File(output, "w", libver=("v108", "v110")) as file:  # 1.8 allows attributes over 64 kB.
             dataset = file.create_dataset(str(name), shape, dtype, fill_time="never")
             if dataset.size:
@@ -156,6 +157,18 @@ def write(path: Path, shape: raw.Shape, dtype: np.dtype, blocks: raw.Blocks, hea
             for owner in map(str, [name, *name.parents]):
                 _restore(file[owner], headers.part(attributes, owner, dict), headers.part(types, owner, dict))
         raw.place(output, offset, shape, dtype, blocks)
+
+
+@contextlib.contextmanager
+def _first_error() -> Iterator[None]:
+    """h5py goes on calling a file that has raised, which Python 3.14 reports in place of the full disk."""
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException = error
+        while isinstance(cause, SystemError) and cause.__cause__:
+            cause = cause.__cause__
+        raise cause from None
 
 
 def _restore(owner: Any, attributes: dict[str, Any], types: dict[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from . import exact
 from .fields import ceil_log2, must
 from .laws import LARGE, law
 from .stream import ONE, Stream, Table
@@ -48,8 +49,20 @@ def normal_table(tosses: int) -> Table:
     return Table(frequencies)
 
 
+def exact_binomial(stream: Stream, splits: list[tuple[int, float]]) -> list[int]:
+    found = []
+    for start in range(0, len(splits), exact.RUN):
+        run = splits[start : start + exact.RUN]
+        parts = exact.run(stream, run)
+        raw = low_bits(stream, [n.bit_length() * (j is None) for (n, _), j in zip(run, parts, strict=True)])
+        found += [exact.split(*own, j or low) for own, j, low in zip(run, parts, raw, strict=True)]
+    return found
+
+
 def binomial(stream: Stream, splits: list[tuple[int, float]]) -> list[int]:
     """The k of each (n, ratio)."""
+    if isinstance(stream, exact.ExactStream):
+        return exact_binomial(stream, splits)
     found = []
     for start in range(0, len(splits), RUN):
         laws = [law(n, 2 * ratio - 1) for n, ratio in splits[start : start + RUN]]

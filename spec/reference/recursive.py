@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import batches
-from .fields import Fields, must
+from . import batches, exact
+from .fields import must
 from .stream import Stream
 
 GENERATIONS, PAYLOAD = 126, 127
@@ -57,13 +57,13 @@ def decode(
 ) -> np.ndarray:
     leaves: list[Block] = []
     opened = admit([Block(tuple(slice(0, n) for n in shape), total)], leaves)
-    stage = generations = 0
-    for number, piece in enumerate(map(Fields, pieces)):
-        (prior, target), stream = divmod(piece.unsigned(), 128), Stream(piece.rest())
+    stage = generations = equal = 0
+    for number, (first, stream) in enumerate(map(exact.opened, pieces)):
+        prior, target = divmod(first, 128)
         must(target > stage and not (number and prior), "stages rise, and the first piece has the prior")
-        stage = target
+        stage, equal = target, equal | prior
         while opened and generations < min(stage, GENERATIONS):
-            opened = read_generation(stream, pieces[0][0] >> 7, opened, leaves)
+            opened = read_generation(stream, equal, opened, leaves)
             generations += 1
     must(stage == PAYLOAD, "the last piece holds the payload")
 

@@ -4,11 +4,12 @@ from itertools import product
 
 import numpy as np
 
-from . import batches
-from .fields import Fields, must
+from . import batches, exact
+from .fields import must
 from .stream import Stream
 
 Node = tuple[tuple[int, ...], int]
+GROUP = 65536
 
 
 def step_ends(order: list[int]) -> list[int]:
@@ -26,14 +27,16 @@ def decode(
 ) -> np.ndarray:
     nodes: list[Node] = [((0,) * len(shape), total)]
     ends, depth = step_ends(order), -1
-    for number, piece in enumerate(map(Fields, pieces)):
-        target, stream = piece.unsigned(), Stream(piece.rest())
+    for number, (first, stream) in enumerate(map(exact.opened, pieces)):
+        grouped, target = divmod(first, 128)
         must(target in ends and target > depth, "a piece ends at a later step")
         weighed = live if number and live is not None else np.ones(shape, bool)
         for start, end in zip([0, *ends], ends, strict=False):
             if max(depth, 0) < end <= target:
                 sides = [[2 ** order[at:].count(a) for a in range(len(shape))] for at in (start, end)]
-                nodes = read_step(stream, nodes, weighed, *sides)
+                size = GROUP if grouped else len(nodes)
+                groups = [nodes[at : at + size] for at in range(0, len(nodes), size)]
+                nodes = [node for group in groups for node in read_step(stream, group, weighed, *sides)]
         depth = target
     must(depth == len(order), "the last piece reaches the cells")
     counts = np.zeros(shape, np.int64)

@@ -32,6 +32,7 @@ BLOCK_CELLS = 1 << 24
 @click.option(
     "--lost", type=options.FILE, help="Where --salvage puts its mask. Default: OUTPUT as .lost.npy."
 )
+@options.select
 @options.threads
 @options.limits
 @options.force
@@ -42,11 +43,12 @@ def decode(
     region: options.Index | None,
     salvage: bool,
     lost: str | None,
+    select: str | None,
     threads: int | None,
     limits: pc.Limits,
     force: bool,
 ) -> int:
-    """Restore the array in a .pmdl file, bit for bit.
+    """Restore the array in a .pmdl file, or one in a .pmdz pack, bit for bit.
 
     OUTPUT's suffix chooses .npy, .fits, .h5, .tif or .zarr. A pipe gets .npy, and so does INPUT's name when
     there is no OUTPUT.
@@ -65,8 +67,8 @@ def decode(
         files.check_output(lost, [source], force)
 
     with (
-        files.seekable(source) as path,
-        pc.open(path, threads, limits=limits, salvage=salvage) as reader,
+        files.reachable(source) as path,
+        pc.open(path, threads, select=select, limits=limits, salvage=salvage) as reader,
         console.progress("decoding") as progress,
     ):
         shape, missing = reader.shape, 0
@@ -78,7 +80,7 @@ def decode(
             files.write_blocks(output, shape, reader.dtype, blocks, force)
         else:
             files.write_blocks(output, shape, reader.dtype, reader.tiles(progress), force, reader.metadata)
-        size = path.stat().st_size
+        size = reader.file_bytes
 
     cost = "" if region else f" from {console.density(size, shape)}"
     console.say(

@@ -24,7 +24,7 @@ def info(source: str, select: str | None, as_json: bool, limits: pc.Limits) -> N
 
     Of a .pmdz pack it lists the members and the arrays, or describes the array that --select names.
     """
-    with files.seekable(source) as path:
+    with files.reachable(source) as path:
         if select is None and packs.is_pack(path):
             packs.info(path, as_json, limits)
             return

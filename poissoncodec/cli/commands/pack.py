@@ -47,7 +47,7 @@ def pack(
     piped = output == files.PIPE
     with tempfile.TemporaryDirectory() if piped else contextlib.nullcontext("") as folder:
         target = os.path.join(folder, "pipe") if piped else output
-        with console.progress("packing") as progress:
+        with console.progress("packing", "B") as progress:
             effort = "best" if best else "default"
             done = pc.pack(
                 paths,

@@ -1,18 +1,14 @@
 """The `parse` command: the regions of constant intensity, as a table, an array or a picture."""
 
 import codecs
-import contextlib
 import csv
-import math
 from typing import Any
 
 import click
 import numpy as np
 
 import poissoncodec as pc
-from poissoncodec.cli import console, files, options, scenes
-from poissoncodec.formats import Source
-from poissoncodec.formats.choice import choose_exposure, describe
+from poissoncodec.cli import console, files, observed, options
 from poissoncodec.models import MODELS
 
 # Rows of CSV are formatted this many at a time, so that millions of regions need little memory.
@@ -64,39 +60,20 @@ def parse(
     files.check_output(output, [source, exposure], force, binary=not table)
     if (labels and (picture or table)) or (axes and not picture):
         raise click.UsageError("--labels needs an array as its output, and --axes needs a picture")
-    if exposure_select and not exposure:
-        raise click.UsageError("--exposure-select goes with --exposure")
     files.check_suffix(output, ".csv", *files.PICTURES)
 
-    with contextlib.ExitStack() as stack:
-        path = stack.enter_context(files.seekable(source))
-        given: Any = path
-        if not (coded := files.is_coded(path)):
-            chosen = stack.enter_context(files.arrays([str(path)], select))
-            console.say_source(chosen)
-            given = chosen.array
-        if exposure:
-            taken = stack.enter_context(files.arrays([exposure], exposure_select, choose_exposure))
-            if not coded and taken.name == chosen.name and files.same(source, exposure):
-                raise pc.PmdlError(f"{taken.name or exposure} cannot be both the counts and the exposure")
-            shape = pc.info(path, limits=settings["limits"]).shape if coded else given.shape
-            settings["exposure"] = _exposure(taken, exposure, shape)
+    with observed.read(source, select, exposure, exposure_select, settings["limits"]) as data:
         if picture:
             from poissoncodec.cli import pictures
 
-            counts = stack.enter_context(pc.open(path, limits=settings["limits"])) if coded else given
-            panels = scenes.choose_axes(counts.shape, axes)
-            if math.prod(counts.shape) > scenes.MOST_CELLS:
-                raise pc.PmdlError(
-                    "the array is too large to draw beside its parse; write .csv, or use `preview`"
-                )
+            panels = data.panels(axes)
 
-        result = pc.parse(given, **settings)
+        result = pc.parse(data.given, exposure=data.exposure, **settings)
         summary = f"{console.regions(len(result.regions))}, by the {result.model} model"
         if picture:
             boxes = np.stack([result.regions["start"], result.regions["stop"]], axis=1)
             title = [files.title(source, result.shape), summary]
-            figure = pictures.parse(*_scenes(np.asarray(counts), result), boxes, panels, title)
+            figure = pictures.parse(*data.beside(result.intensity()), boxes, panels, title)
             pictures.save(figure, output, force)
         elif table:
             _write_table(result, output, force)
@@ -109,24 +86,6 @@ def parse(
             "the edges of the file's tiles are region edges too; --model recursive parses without them"
         )
     console.say(f"{files.name(output)}: {summary}")
-
-
-def _exposure(taken: Source, path: str, shape: tuple[int, ...]) -> np.ndarray:
-    """The exposure, to be broadcast. A column has one value a row, but NumPy would align it last."""
-    exposure = np.asarray(taken.array)
-    console.say(f"exposure: {taken.name or 'the array'} ({describe(exposure)}) in {files.name(path)}")
-    if "column" in taken.metadata.get("fits", taken.metadata.get("text", {})):
-        return exposure.reshape(exposure.shape + (1,) * (len(shape) - exposure.ndim))
-    return exposure
-
-
-def _scenes(counts: np.ndarray, result: "pc.Parse") -> tuple[scenes.Scene, scenes.Scene]:
-    intensity = result.intensity()
-    marked = np.isnan(intensity)
-    estimate = scenes.Scene(intensity, (1,) * counts.ndim, counts.shape)
-    if marked.any():
-        estimate = estimate._replace(marked=marked, saturated=marked & scenes.is_saturated(counts))
-    return estimate._replace(rates=np.where(marked, np.nan, counts)), estimate
 
 
 def _write_table(result: "pc.Parse", output: str, force: bool) -> None:

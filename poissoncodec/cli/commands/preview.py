@@ -61,17 +61,20 @@ def preview(
     if sums if picture else sheet or axes:
         raise click.UsageError("--sums needs an array as its output; --sheet and --axes need a picture")
 
-    with files.seekable(source, max_bytes) as given, packs.coded(given, select, limits) as path:
+    with files.reachable(source, max_bytes) as given, packs.coded(given, select, limits) as path:
         view = pc.preview(path, level=level, max_bytes=max_bytes, limits=limits)
         if picture:
             from poissoncodec.cli import pictures
 
             panels, title = scenes.choose_axes(view.shape, axes), [files.title(source, view.shape)]
+            upward = _is_upward(path, limits)
             if sheet:
-                stages = {_caption(stage, "\n"): _scene(stage) for stage in _stages(path, view, limits)}
+                stages = {
+                    _caption(stage, "\n"): _scene(stage, upward) for stage in _stages(path, view, limits)
+                }
                 figure = pictures.sheet(stages, panels[0], title)
             else:
-                figure = pictures.preview(_scene(view), panels, [*title, _caption(view)])
+                figure = pictures.preview(_scene(view, upward), panels, [*title, _caption(view)])
             pictures.save(figure, output, force)
         else:
             files.write_array(output, _sums(view) if sums else view.intensity(), force)
@@ -92,11 +95,18 @@ def _sums(view: pc.Preview) -> np.ndarray:
     return view.sums
 
 
-def _scene(view: pc.Preview) -> scenes.Scene:
+def _is_upward(path: Origin, limits: pc.Limits) -> bool:
+    """The metadata lies at the end, so a file that is cut short cannot tell."""
+    with contextlib.suppress(pc.PmdlError), pc.open(path, limits=limits) as reader:
+        return scenes.is_upward(reader.metadata)
+    return False
+
+
+def _scene(view: pc.Preview, upward: bool) -> scenes.Scene:
     fits = math.prod(view.shape) <= scenes.MOST_CELLS
     if view.regions is not None and not fits:
-        return scenes.of_regions(view.regions, view.shape)
-    scene = scenes.Scene(view.rates(), view.block or (1,) * len(view.shape), view.shape)
+        return scenes.of_regions(view.regions, view.shape)._replace(upward=upward)
+    scene = scenes.Scene(view.rates(), view.block or (1,) * len(view.shape), view.shape, upward=upward)
     codes = view.mark_codes() if view.marks and fits else None
     if codes is None:
         return scene

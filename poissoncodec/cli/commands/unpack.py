@@ -25,7 +25,7 @@ def unpack(
     A MEMBER is a file, a folder or a pattern such as 'run/*_0001.cbf'. Only what it needs is decoded.
     """
     started = time.perf_counter()
-    with files.seekable(source) as path, console.progress("unpacking") as progress:
+    with files.seekable(source) as path, console.progress("unpacking", "B") as progress:
         try:
             done = pc.unpack(
                 path, folder, members or None, force, threads=threads, progress=progress, limits=limits

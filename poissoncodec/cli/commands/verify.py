@@ -6,7 +6,7 @@ import json
 import click
 
 import poissoncodec as pc
-from poissoncodec.cli import console, files, options
+from poissoncodec.cli import console, files, options, packs
 
 
 @click.command(short_help="Check a file, and set its bits beside the theory.")
@@ -31,12 +31,17 @@ def verify(
     threads: int | None,
     limits: pc.Limits,
 ) -> int:
-    """Decode and check all of a .pmdl file, and print its bits beside those that the theory predicts."""
+    """Decode and check all of a .pmdl file, and print its bits beside those that the theory predicts.
+
+    Of a .pmdz pack it rebuilds every file, and --against takes the folder to compare them with.
+    """
     source, against = _sorted_out(paths, against)
-    if select and not against:
-        raise click.UsageError("--select goes with --against")
     with contextlib.ExitStack() as stack:
-        path, array = stack.enter_context(files.seekable(source)), None
+        path, array = stack.enter_context(files.reachable(source)), None
+        if packs.is_pack(path):
+            return packs.verify(path, files.name(source), against, select, as_json, threads, limits)
+        if select and not against:
+            raise click.UsageError("--select goes with --against")
         if against:
             original = stack.enter_context(files.arrays(against, select))
             console.say_reading(original)
