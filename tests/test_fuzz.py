@@ -6,15 +6,15 @@ import sys
 
 import numpy as np
 import pytest
+from poissoncodec.entropy.groups import FIRST_GROUP
+from poissoncodec.models.pyramid.decoder import unfold
+from poissoncodec.models.pyramid.rule import FIRST_ECHO
 
 from corpus.fuzz.mutations import assembled
 from corpus.fuzz.seeds import seeds
-from poissoncodec.entropy.groups import FIRST_GROUP
 from poissoncodec.entropy.laws import FIRST_ENDS
 from poissoncodec.models import GENERAL, MODELS
-from poissoncodec.models.pyramid.decoder import unfold
 from poissoncodec.models.pyramid.framing import unpack_head
-from poissoncodec.models.pyramid.rule import FIRST_ECHO
 from poissoncodec.tiles.archive import opened
 from tests.support import ROOT
 

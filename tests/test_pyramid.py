@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from poissoncodec.models.pyramid.regions import regions_of
 from scipy import stats
 
 import poissoncodec as pc
@@ -9,7 +10,6 @@ from poissoncodec.base.geometry import Field
 from poissoncodec.entropy import binomial
 from poissoncodec.models import pyramid
 from poissoncodec.models.pyramid.framing import unpack_head
-from poissoncodec.models.pyramid.regions import regions_of
 from poissoncodec.models.pyramid.workspace import workspace
 
 

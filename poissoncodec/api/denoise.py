@@ -44,7 +44,7 @@ def denoise(
     given = Given(source)
     limits.require("axes", len(given.shape))
     _require_room(given.cells, limits)
-    values, _ = survey(given, marks, threads, wary=True)
+    values = survey(given, marks, threads).wary
     if values is None:
         raise PmdlError("these values are not counts, so they have no intensity")
     if not given.cells:

@@ -10,7 +10,6 @@ import numpy as np
 
 from poissoncodec import models
 from poissoncodec.base.limits import Limits
-from poissoncodec.container.header import VERSION
 from poissoncodec.container.layout import Span
 from poissoncodec.container.source import Origin
 from poissoncodec.tiles.archive import Archive, opened, split_checksum
@@ -62,16 +61,16 @@ def info(source: Origin, *, limits: Limits | None = None) -> Info:
 
 def describe(archive: Archive) -> Info:
     header, geometry = archive.header, archive.geometry
-    axes, is_counts = len(header.shape), header.model != models.GENERAL
+    axes, is_counts = len(header.shape), header.model.holds_counts
     needs: dict[int, int] = {}
     for level, end in _milestones(archive) if is_counts else ():
         needs.setdefault(level, end)
-    boxed = header.model != "recursive"
+    boxed = header.model.has_blocks
     return Info(
-        version=VERSION,
+        version=geometry.version,
         shape=header.shape,
         dtype=header.dtype,
-        model=header.model,
+        model=header.model.name,
         is_counts=is_counts,
         total=header.total * header.divisor if is_counts else None,
         divisor=header.divisor,
@@ -98,11 +97,11 @@ def _milestones(archive: Archive) -> Iterator[tuple[int, int]]:
     starts = []
     for span in layout.spans("trunk", 0):
         starts.append(start(span, "the trunk"))
-        yield models.load("pyramid").reach(starts, geometry.trunk), sum(span)
+        yield models.PYRAMID.reach(starts, geometry.trunk), sum(span)
     # A level has arrived when the last tile to get there has it.
     arrivals = []
     within = max(REMOTE_SHARE * layout.end, REMOTE_BYTES) if layout.source.is_remote else layout.end
-    model = models.load(archive.header.model)
+    model = archive.header.model
     for number in range(geometry.tiles):
         field, starts = geometry.field(geometry.box(number)), []
         spans = layout.spans("counts", number)

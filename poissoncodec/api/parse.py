@@ -15,7 +15,7 @@ from poissoncodec.container.source import Source
 from poissoncodec.errors import CorruptError, PmdlError, TruncatedError, within_memory
 from poissoncodec.models import MODELS, recursive
 from poissoncodec.models.cells import cells_of, line_up, painted
-from poissoncodec.models.protocol import Regions
+from poissoncodec.models.protocol import Model, Regions
 from poissoncodec.models.recursive.search import search
 from poissoncodec.tiles.archive import Archive, Tile
 from poissoncodec.tiles.prefix import Prefix
@@ -116,11 +116,10 @@ def parse(
     limits = limits or DEFAULT_LIMITS
     if model not in (None, *MODELS):
         raise PmdlError(f"model must be one of {', '.join(MODELS)}, not {model!r}")
-    if prior not in recursive.PRIORS:
-        raise PmdlError(f"prior must be {' or '.join(recursive.PRIORS)}, not {prior!r}")
-    searching = model == "recursive" or prior != "stop" or exposure is not None
-    if searching and model not in (None, "recursive"):
-        raise PmdlError(f"only the recursive model takes a prior or an exposure, not {model}")
+    asked, _ = models.with_prior(model or "auto", prior)
+    searching = asked is models.RECURSIVE or exposure is not None
+    if searching and asked not in (None, models.RECURSIVE):
+        raise PmdlError(f"only the recursive model takes an exposure, not {model}")
 
     if isinstance(source, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(source, "seekable"):
         with Source(source) as file:
@@ -128,14 +127,14 @@ def parse(
             header = archive.header
             if marks is None:
                 header.require_counts("parse")
-                if not searching and model in (None, header.model):
+                if not searching and asked in (None, header.model):
                     return _stored(archive, threads)
                 marks = dtypes.values(list(header.marks), header.dtype)
             source = decode(file.read(0, file.reach()), threads, limits=limits)
-    if model is None or model == "recursive":
+    if asked is None or searching:
         return _searched(Given(source), prior, exposure, marks, threads, limits)
     whole = (None,) * len(np.shape(source))
-    data = encode(source, model, threads=threads, marks=marks, tile=whole, limits=limits)
+    data = encode(source, asked.name, threads=threads, marks=marks, tile=whole, limits=limits)
     return parse(data, threads=threads, limits=limits)
 
 
@@ -158,12 +157,12 @@ def _stored(archive: Archive, threads: int | None) -> Parse:
             raise CorruptError(f"{archive.name(number)} is damaged: {error}") from None
 
     parts = [part for _, part in archive.each(work, threads)]
-    return Parse(header.model, header.shape, header.named_marks, parts, archive.limits)
+    return Parse(header.model.name, header.shape, header.named_marks, parts, archive.limits)
 
 
 def _without_payload(archive: Archive) -> list[Tile] | None:
     """The tiles of a recursive file that is cut short, if they have all their cuts and marks."""
-    if archive.header.model != "recursive":
+    if archive.header.model.has_blocks:
         return None
     archive = Archive(archive.layout.source, archive.limits)  # Its layers are walked afresh.
     prefix, numbers = Prefix(archive, len(archive.geometry.order)), range(archive.geometry.tiles)
@@ -174,10 +173,11 @@ def _without_payload(archive: Archive) -> list[Tile] | None:
     return tiles if all(stage >= recursive.GENERATIONS for stage in stages) else None
 
 
-def _tile_part(tile: Tile, model: str, divisor: int) -> _Part:
+def _tile_part(tile: Tile, model: Model, divisor: int) -> _Part:
     # Without counts there are no pieces, and the recursive model makes that one region.
-    coder = models.load(model if tile.total else "recursive")
-    regions, intensity = coder.parse(tile.pieces, tile.live, tile.field, tile.total)
+    coder = model if tile.total else models.RECURSIVE
+    options = {"divisor": divisor} if coder.chooses_order else {}
+    regions, intensity = coder.parse(tile.pieces, tile.live, tile.field, tile.total, **options)
     regions = regions._replace(count=regions.count * divisor)
     if intensity is None:
         return _Part(tile.box, regions, _rates(regions, regions.count, tile.live), tile.mask)
@@ -192,11 +192,11 @@ def _searched(
 ) -> Parse:
     limits.require("axes", len(given.shape))
     limits.require("decoded_bytes", given.cells * SEARCH_BYTES_A_CELL)
-    values, _ = survey(given, marks, threads, wary=True)
+    values = survey(given, marks, threads).wary
     if values is None:
         raise PmdlError("these values are not counts, so they have no parse")
     if not given.cells:
-        return Parse("recursive", given.shape, {}, [], limits)
+        return Parse(models.RECURSIVE.name, given.shape, {}, [], limits)
     box = tuple(slice(0, side) for side in given.shape or (1,))
     counts, mask = values.separate(np.ascontiguousarray(given.read(box)))
     weights = live = mask.live if mask else None
@@ -210,7 +210,7 @@ def _searched(
     regions = found.regions._replace(count=found.regions.count * values.divisor)
     named = dtypes.named(dict(sorted(mask.cells().items())) if mask else {}, given.dtype)
     part = _Part(box, regions, _rates(regions, regions.count, weights), mask)
-    return Parse("recursive", given.shape, named, [part], limits)
+    return Parse(models.RECURSIVE.name, given.shape, named, [part], limits)
 
 
 def _exposure(exposure: Any, shape: Shape, counts: np.ndarray, live: np.ndarray | None) -> np.ndarray:

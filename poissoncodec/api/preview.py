@@ -53,7 +53,7 @@ class Preview:
         self.sums: np.ndarray | None = None
         self.block: Shape | None = None
         self.regions: np.ndarray | None = None
-        if header.model == "recursive":
+        if not header.model.has_blocks:
             self.regions = self._regions()
         else:
             self.block = self._geometry.block(self.level)[: len(self.shape)]
@@ -118,9 +118,7 @@ class Preview:
         tile = self._archive.assemble(
             number, stored, masks.get(number) if masks and len(stored) > 1 else None
         )
-        seen = models.load(self._archive.header.model).glimpse(
-            tile.pieces, tile.live, tile.field, tile.total, depth
-        )
+        seen = self._archive.header.model.glimpse(tile.pieces, tile.live, tile.field, tile.total, depth)
         return tile, seen
 
     def _pooled(self, seen: Glimpse, above: int, level: int) -> np.ndarray:
@@ -135,9 +133,7 @@ class Preview:
         if not (header.total and level):
             sums.flat[0] = header.total
         elif level <= geometry.top:
-            seen = models.load("pyramid").glimpse(
-                self._prefix.trunk, None, geometry.trunk, header.total, level
-            )
+            seen = models.PYRAMID.glimpse(self._prefix.trunk, None, geometry.trunk, header.total, level)
             sums[...] = self._pooled(seen, 0, level)
         else:
             for number in self._prefix.stored:

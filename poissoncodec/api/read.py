@@ -1,6 +1,7 @@
 """Files to arrays: whole, by region, or tile by tile."""
 
 import functools
+import math
 import os
 from collections.abc import Iterator
 from typing import Any, Self
@@ -17,20 +18,28 @@ from poissoncodec.errors import PmdlError
 from poissoncodec.tiles import indexing, sums
 from poissoncodec.tiles import salvage as salvaging
 from poissoncodec.tiles.archive import Archive, opened
+from poissoncodec.tiles.entries import to_scipy
 
 # Tiles kept after a read that used only part of them, so that stepping through frames decodes each once.
 CACHED_TILES = 4
 
 
-def decode(data: Origin, threads: int | None = None, *, limits: Limits | None = None) -> np.ndarray:
-    """Return the array in a file's bytes, with its shape, dtype and bits. Every byte is checked."""
+def decode(
+    data: Origin, threads: int | None = None, *, sparse: bool = False, limits: Limits | None = None
+) -> Any:
+    """Return the array in a file's bytes, with its shape, dtype and bits. Every byte is checked.
+
+    With `sparse` it is one of SciPy's sparse arrays, and is never dense beyond a tile.
+    """
     with opened(data, limits) as archive:
-        return _whole(archive, threads)
+        return to_scipy(archive, threads) if sparse else _whole(archive, threads)
 
 
-def load(path: Origin, threads: int | None = None, *, limits: Limits | None = None) -> np.ndarray:
+def load(
+    path: Origin, threads: int | None = None, *, sparse: bool = False, limits: Limits | None = None
+) -> Any:
     """Return the array in the file at a path."""
-    return decode(path, threads, limits=limits)
+    return decode(path, threads, sparse=sparse, limits=limits)
 
 
 def _whole(archive: Archive, threads: int | None) -> np.ndarray:
@@ -94,7 +103,7 @@ class Reader:
                 cells[share.into] = self._cached(share.number)[share.within]
 
         shares = list(indexing.shares(chosen or [range(1)], archive.geometry))
-        for _ in spread(fill, shares, len(shares), self._threads):
+        for _ in spread(fill, shares, len(shares), self._threads, math.prod(self.tile)):
             pass
         return out[finish]
 

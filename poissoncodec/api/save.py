@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import os
 import shutil
 import tempfile
@@ -9,12 +10,13 @@ from typing import IO, Any
 
 from poissoncodec.api.encode import Encoder
 from poissoncodec.api.info import Info, describe
-from poissoncodec.api.verify import compare
 from poissoncodec.base import atomic
+from poissoncodec.base.geometry import shape_of
 from poissoncodec.base.limits import Limits
 from poissoncodec.base.progress import Progress
 from poissoncodec.errors import PmdlError
 from poissoncodec.tiles.archive import opened
+from poissoncodec.tiles.comparing import comparison
 
 # Up to this size, what waits to be written waits in memory.
 SPOOL_BYTES = 1 << 24
@@ -31,6 +33,7 @@ def save(
     marks: Any = None,
     tile: Any = None,
     metadata: dict[str, Any] | None = None,
+    prior: str = "stop",
     check: bool = True,
     progress: Progress | None = None,
     limits: Limits | None = None,
@@ -42,7 +45,7 @@ def save(
     """
 
     def write(file: IO[bytes], folder: str | None) -> Info:
-        encoder = Encoder(counts, model, effort, threads, marks, tile, metadata, limits)
+        encoder = Encoder(counts, model, effort, threads, marks, tile, metadata, prior, limits)
         with tempfile.SpooledTemporaryFile(SPOOL_BYTES, dir=folder) as spool:
             for chunk in encoder.draft(spool, progress, later_passes=check).chunks():
                 file.write(chunk)
@@ -50,9 +53,12 @@ def save(
         with opened(file, limits) as archive:
             if check:
                 archive.check_shared()
-                for box, values in archive.each(archive.values, threads):
-                    compare(box, values, encoder.given)
-                    encoder.meter.advance(values.size)
+                decode, compare = comparison(archive, encoder.given)
+                for number, (box, values) in enumerate(
+                    archive.each(lambda n: archive.checked(n, decode), threads)
+                ):
+                    compare(number, values)
+                    encoder.meter.advance(math.prod(shape_of(box)))
             encoder.meter.finish()
             return describe(archive)
 

@@ -5,10 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from poissoncodec import models
-from poissoncodec.base.geometry import Box
 from poissoncodec.base.limits import Limits
 from poissoncodec.base.progress import Progress
 from poissoncodec.container.source import Origin
@@ -16,8 +13,9 @@ from poissoncodec.entropy import omega
 from poissoncodec.entropy.books import LINES, Books
 from poissoncodec.errors import CorruptError, PmdlError
 from poissoncodec.tiles.archive import Archive, opened
-from poissoncodec.values import dtypes
+from poissoncodec.tiles.comparing import comparison
 from poissoncodec.values.given import Given
+from poissoncodec.values.sparse import SparseGiven, given_of
 
 # The books balance within this share of the theory, for the rounding of the coder's tables...
 TOLERANCE = 0.001
@@ -69,7 +67,7 @@ def verify(
     """
     with opened(source, limits) as archive:
         header = archive.header
-        given = None if against is None else Given(against)
+        given = None if against is None else given_of(against)
         # A file format may impose its byte order, which changes no value.
         if given and (given.shape, given.dtype.name) != (header.shape, header.dtype.name):
             theirs = f"{given.dtype} {given.shape}"
@@ -78,22 +76,16 @@ def verify(
         return _report(archive, books)
 
 
-def compare(box: Box, values: np.ndarray, given: Given) -> None:
-    """Refuse a tile whose bits are not those of the array."""
-    theirs, unsigned = given.read(box).astype(values.dtype, copy=False), dtypes.unsigned(values.dtype)
-    differs = values.view(unsigned) != theirs.view(unsigned)
-    if differs.any():
-        within = np.unravel_index(differs.argmax(), differs.shape)
-        cell = [span.start + int(step) for span, step in zip(box, within, strict=True)]
-        raise PmdlError(f"cell {cell} is {values[within]} in the file, but {theirs[within]} in the array")
+def _audit(
+    archive: Archive, given: Given | SparseGiven | None, threads: int | None, progress: Progress | None
+) -> Books:
+    decode, compare = comparison(archive, given)
 
-
-def _audit(archive: Archive, given: Given | None, threads: int | None, progress: Progress | None) -> Books:
-    def work(number: int) -> tuple[np.ndarray, dict[int, int], Books] | None:
+    def work(number: int) -> tuple[Any, dict[int, int], Books] | None:
         own = Books()
         try:
             tile = archive.tile(number)
-            return archive.decode(tile, books=own), tile.mask.cells() if tile.mask else {}, own
+            return decode(tile, books=own), tile.mask.cells() if tile.mask else {}, own
         except CorruptError:
             return None
 
@@ -101,14 +93,14 @@ def _audit(archive: Archive, given: Given | None, threads: int | None, progress:
     marks: Counter[int] = Counter()
     if archive.header.trunk_layers:
         trunk = archive.geometry.trunk
-        models.load("pyramid").audit(archive.trunk(), None, trunk, archive.header.total, books)
-    for number, (box, result) in enumerate(archive.each(work, threads, progress)):
+        models.PYRAMID.audit(archive.trunk(), None, trunk, archive.header.total, books)
+    for number, (_, result) in enumerate(archive.each(work, threads, progress)):
         if result is None:
             damaged.append(number)
             continue
         values, cells, own = result
-        if given and not damaged:
-            compare(box, values, given)
+        if not damaged:
+            compare(number, values)
         marks.update(cells)
         _add(books, own)
     if damaged:
@@ -137,7 +129,7 @@ def _add(books: Books, own: Books) -> None:
 def _report(archive: Archive, books: Books) -> Report:
     header = archive.header
     stream_ends = books.stream_bits - sum(books.tabled.values())
-    total_bits = 0 if header.model == models.GENERAL else len(omega.encode(header.total + 1))
+    total_bits = len(omega.encode(header.total + 1)) if header.model.holds_counts else 0
     books.theory["total"] += total_bits
     books.tabled["total"] += total_bits
     theory, measured = float(sum(books.theory.values())), int(books.stream_bits) + total_bits
@@ -147,4 +139,4 @@ def _report(archive: Archive, books: Books) -> Report:
     allowance, floor = TOLERANCE * theory + STREAM_END_BITS * int(books.streams), float(books.floor)
     balanced = abs(measured - (theory - floor)) <= allowance
     streams = int(books.streams)
-    return Report(header.model, theory, measured, container, lines, floor, streams, allowance, balanced)
+    return Report(header.model.name, theory, measured, container, lines, floor, streams, allowance, balanced)

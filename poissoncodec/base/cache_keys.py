@@ -17,7 +17,7 @@ from numba.core.serialize import dumps
 from poissoncodec.base.cache_folders import PACKAGE
 
 # What compiled code may use outside its own package.
-COMMON = ("base/jit.py", "base/scalars.py", "entropy")
+COMMON = ("base/jit.py", "base/scalars.py", "base/flags.py", "base/geometry.py", "entropy")
 _SETTINGS = ("BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE")
 
 

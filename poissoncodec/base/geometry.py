@@ -13,6 +13,8 @@ from poissoncodec.errors import LimitError, PmdlError
 Shape = tuple[int, ...]
 Box = tuple[slice, ...]
 
+# The format that is written.
+VERSION = 2
 # Large enough that a tile's own costs vanish, small enough for region reads and for a tile a thread.
 TILE_CELLS = 1 << 21
 # The most cells kept as one tile when the array is sparse, or when tile edges would be region edges.
@@ -38,6 +40,7 @@ class Field(NamedTuple):
     shape: tuple[int, ...]
     order: tuple[int, ...]
     unit: tuple[int, ...] | None = None
+    version: int = VERSION  # of the file's format
 
 
 def solid(shape: Shape) -> Shape:
@@ -59,25 +62,31 @@ def rounds(levels: Shape) -> Shape:
     return tuple(axis for left in range(max(levels), 0, -1) for axis, own in enumerate(levels) if own >= left)
 
 
-def default_tile(shape: Shape) -> Shape:
+@functools.lru_cache(256)
+def any_order(shape: Shape, levels: Shape | None = None) -> Field:
+    """A tile whose order is yet to be chosen. By default each axis is halved as often as its length needs."""
+    return Field(shape, rounds(levels or levels_of(shape)))
+
+
+def default_tile(shape: Shape, cells: int = TILE_CELLS) -> Shape:
     """The levels of a tile that favours frames: the last two axes, then the others from inner to outer."""
     axes = range(len(shape))
-    return _grown(shape, [axes[-2:], *([axis] for axis in reversed(axes[:-2]))])
+    return _grown(shape, [axes[-2:], *([axis] for axis in reversed(axes[:-2]))], cells)
 
 
 def slab(shape: Shape) -> Shape:
     """The levels of a tile whose cells follow each other in C order."""
-    return _grown(shape, [[axis] for axis in reversed(range(len(shape)))])
+    return _grown(shape, [[axis] for axis in reversed(range(len(shape)))], TILE_CELLS)
 
 
-def _grown(shape: Shape, groups: Sequence[Sequence[int]]) -> Shape:
-    """Double a box along each group of axes in turn, shortest side first, while it fits TILE_CELLS."""
+def _grown(shape: Shape, groups: Sequence[Sequence[int]], cells: int) -> Shape:
+    """Double a box along each group of axes in turn, shortest side first, while it fits `cells`."""
     levels = [0] * len(shape)
     for group in groups:
         while short := [axis for axis in reversed(group) if 1 << levels[axis] < shape[axis]]:
             axis = min(short, key=levels.__getitem__)
             levels[axis] += 1
-            if math.prod(min(1 << own, side) for own, side in zip(levels, shape, strict=True)) > TILE_CELLS:
+            if math.prod(min(1 << own, side) for own, side in zip(levels, shape, strict=True)) > cells:
                 levels[axis] -= 1
                 return tuple(levels)
     return tuple(levels)
@@ -97,7 +106,10 @@ def asked_tile(shape: Shape, tile: Any) -> Shape:
 class Geometry:
     """An array's levels, from coarse to fine. The first `top` lie above the tiles, and `inner` within."""
 
-    def __init__(self, shape: Shape, tile_levels: Shape, inner: Shape | None = None) -> None:
+    def __init__(
+        self, shape: Shape, tile_levels: Shape, inner: Shape | None = None, version: int = VERSION
+    ) -> None:
+        self.version = version
         self.shape = solid(shape)
         self.cells = math.prod(shape)
         self.tile_levels = tile_levels
@@ -119,7 +131,7 @@ class Geometry:
 
     @property
     def trunk(self) -> Field:
-        return Field(self.shape, self.order[: self.top], self.unit)
+        return Field(self.shape, self.order[: self.top], self.unit, self.version)
 
     def check(self, limits: Limits) -> None:
         limits.require("axes", len(self.shape))
@@ -148,7 +160,7 @@ class Geometry:
         return number
 
     def field(self, box: Box) -> Field:
-        return Field(shape_of(box), self.inner)
+        return Field(shape_of(box), self.inner, None, self.version)
 
     def block(self, level: int) -> Shape:
         """The sides of a block after `level` levels, before clipping at the array's end."""
@@ -167,6 +179,7 @@ class Geometry:
         enough = (n for n in range(len(self.order)) if math.prod(self.blocks(n)) >= FIRST_BLOCKS)
         return next(enough, len(self.order))
 
+    @functools.cached_property
     def first_depth(self) -> int:
         """How many of a tile's levels its first piece holds."""
         return max(self.first_level() - self.top, FIRST_LEVELS)

@@ -9,20 +9,25 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import overload
 
 from poissoncodec.base.cache import KernelCache
+from poissoncodec.base.linking import StepCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 Record = Any  # An element of a `records` array. Compiled code passes it as one pointer.
 
 LINE = 64  # bytes in a cache line
 _njit: Any = numba.njit  # Its type hints lack these options.
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
+_OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
+# Unless it names them, a function takes these from whichever caller compiles it first.
+_OWN = {"forceinline": False, "fastmath": False}
 
 
 def step(function: F, **options: Any) -> F:
     """Compile a function that only other compiled functions call."""
-    return cast(F, _njit(function, no_cpython_wrapper=True, **_OPTIONS, **options))
+    options = _OPTIONS | _OWN | options
+    return cast(F, _njit(function, no_cpython_wrapper=True, pipeline_class=StepCompiler, **options))
 
 
 def inline(function: F) -> F:
@@ -38,6 +43,23 @@ def glue(function: F) -> F:
 def summing(function: F) -> F:
     """Compile a step whose sums may be taken in any order, so that they vectorise. Not for decoders."""
     return step(function, fastmath={"reassoc"})
+
+
+def by_type(choose: Callable[[np.dtype], F]) -> F:
+    """A step that `choose` picks by the dtype of its one argument, a record. The others are not compiled."""
+
+    def call(record: Record) -> Any:
+        return choose(record.dtype)(record)
+
+    def typed(record: Any) -> F:
+        return choose(record.dtype)
+
+    overload(
+        call,
+        jit_options={**_OPTIONS, **_OWN, "no_cpython_wrapper": True, "pipeline_class": StepCompiler},
+        strict=False,
+    )(typed)
+    return cast(F, call)
 
 
 def records(**fields: Any) -> np.dtype:
@@ -58,7 +80,7 @@ def aligned(count: int, dtype: np.dtype | type) -> np.ndarray:
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
-    compiled = _njit(function, nogil=True, **_OPTIONS)
+    compiled = _njit(function, nogil=True, **_OPTIONS, **_OWN)
     if compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
         KernelCache.attach(compiled)
     return cast(F, compiled)

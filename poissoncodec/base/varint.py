@@ -39,8 +39,8 @@ def record(body: bytes) -> bytes:
 class Cursor:
     """Reads fields one after another from bytes that must hold them."""
 
-    def __init__(self, data: bytes, what: str) -> None:
-        self.data, self.what, self.at = data, what, 0
+    def __init__(self, data: bytes, what: str, at: int = 0) -> None:
+        self.data, self.what, self.at = data, what, at
 
     def malformed(self) -> CorruptError:
         return CorruptError(f"{self.what} is malformed")

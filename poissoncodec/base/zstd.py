@@ -1,5 +1,6 @@
 """Zstandard frames, for all that is not counts: masks, metadata and general values."""
 
+import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,9 +9,10 @@ import zstandard
 from poissoncodec.errors import CorruptError
 
 # Levels: noise gains nothing from a search for matches, while text and masks are short and repetitive.
-QUICK, THOROUGH = 1, 9
+QUICK, USUAL, THOROUGH = 1, 3, 9
 # A shorter part does not repay a Huffman table of its own.
 OWN_BLOCK_BYTES = 256
+FRAME_BYTES = 10
 
 
 def compress(parts: Sequence[bytes], level: int) -> bytes:
@@ -22,6 +24,21 @@ def compress(parts: Sequence[bytes], level: int) -> bytes:
         if len(part) >= OWN_BLOCK_BYTES:
             chunks.append(frame.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK))
     return b"".join([*chunks, frame.compress(parts[-1]), frame.flush()])
+
+
+class _Compressors(threading.local):
+    """Setting one up takes longer than a small sample."""
+
+    def __init__(self) -> None:
+        self.usual = zstandard.ZstdCompressor(USUAL)
+
+
+_kept = _Compressors()
+
+
+def quick_size(sample: np.ndarray) -> int:
+    """The bytes that a small array takes, without those of the frame."""
+    return len(_kept.usual.compress(sample.data)) - FRAME_BYTES
 
 
 def content_size(frame: bytes) -> int:

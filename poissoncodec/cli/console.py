@@ -59,7 +59,7 @@ class Notices(logging.Handler):
     quiet = False
 
     def emit(self, record: logging.LogRecord) -> None:
-        if not self.quiet:
+        if not self.quiet or record.levelno >= logging.WARNING:
             complain(record.getMessage())
 
 

@@ -7,7 +7,7 @@ from poissoncodec.base.limits import Limits
 from poissoncodec.base.varint import CRC_BYTES, VARINT_BYTES, Cursor, unsealed
 from poissoncodec.container import header as headers
 from poissoncodec.container import tail
-from poissoncodec.container.header import SIGNATURE, Header
+from poissoncodec.container.header import SIGNATURE_BYTES, Header
 from poissoncodec.container.source import Source
 from poissoncodec.errors import CorruptError
 
@@ -43,9 +43,9 @@ class Layout:
 
     def __init__(self, source: Source, limits: Limits) -> None:
         self.source = source
-        headers.check_signature(source.peek(0, len(SIGNATURE)))
-        body, self.end = self._record(len(SIGNATURE), MAX_HEADER_BYTES, "the header")
-        self.header = headers.unpack(body, limits)
+        version = headers.version_of(source.peek(0, SIGNATURE_BYTES))
+        body, self.end = self._record(SIGNATURE_BYTES, MAX_HEADER_BYTES, "the header")
+        self.header = headers.unpack(body, version, limits)
         self.header_end = self.end
         self.layers: dict[str, list[Layer]] = {"trunk": [], "counts": [], "mask": [], "metadata": []}
         # All that several tiles depend on, which the tail repeats.

@@ -11,6 +11,9 @@ from poissoncodec.container import tail
 from poissoncodec.container.header import Header
 from poissoncodec.container.layout import Span, sections
 
+# Tiles that repeat each other share their pieces from this size on. Masks are always shared.
+SHARED_BYTES = 256
+
 
 class Draft:
     """A file in the making. Its pieces wait in `spool`, which several drafts may share."""
@@ -20,7 +23,7 @@ class Draft:
         # Each layer's sealed pieces by tile: a span of the spool, or the tile that has the same bytes.
         self._counts: list[dict[int, Span | int]] = [{}] if tiles > 1 else []
         self._masks: dict[int, Span | int] = {}
-        self._mask_owners: dict[bytes, int] = {}
+        self._owners: dict[tuple[int, bytes], int] = {}  # the first tile with a piece, by layer and digest
         self._parts: list[bytes | Span] = []
         self._shared: list[tuple[int, bytes | Span]] = []
         self.size = 0
@@ -35,11 +38,10 @@ class Draft:
         self._added += 1
         self._counts += [{} for _ in pieces[self.layers :]]
         self._spool.seek(0, os.SEEK_END)
-        for layer, piece in zip(self._counts, pieces, strict=False):
-            layer[number] = self._keep(piece)
+        for depth, piece in enumerate(pieces):
+            self._counts[depth][number] = self._entry(depth, piece, number, len(piece) >= SHARED_BYTES)
         if mask is not None:
-            owner = self._mask_owners.setdefault(xxhash.xxh3_128_digest(mask), number)
-            self._masks[number] = self._keep(mask) if owner == number else owner
+            self._masks[number] = self._entry(-1, mask, number, True)
 
     def finish(self, header: Header, trunk: Sequence[bytes], metadata: bytes) -> None:
         """Lay the file out, after the last tile. This settles `size`."""
@@ -60,7 +62,11 @@ class Draft:
     def chunks(self) -> Iterator[bytes]:
         return map(self._bytes, self._parts)
 
-    def _keep(self, piece: bytes) -> Span:
+    def _entry(self, layer: int, piece: bytes, number: int, may_share: bool) -> Span | int:
+        if may_share and self._tiles > 1:
+            owner = self._owners.setdefault((layer, xxhash.xxh3_128_digest(piece)), number)
+            if owner != number:
+                return owner
         return self._spool.tell(), self._spool.write(sealed(piece) if self._tiles > 1 else record(piece))
 
     def _bytes(self, part: bytes | Span) -> bytes:

@@ -13,8 +13,8 @@ import numpy as np
 
 from poissoncodec.entropy import binomial
 from poissoncodec.entropy.books import Books
-from poissoncodec.entropy.laws import BINS, ESCAPE, FIRST_BELL, KEYS, SMALL
-from poissoncodec.entropy.tables import PRECISION
+from poissoncodec.entropy.laws.keys import BINS, ESCAPE, FIRST_NORMAL, KEYS, SMALL
+from poissoncodec.entropy.laws.tables import PRECISION
 from poissoncodec.errors import CorruptError
 
 WHOLE = 1 << PRECISION
@@ -54,7 +54,7 @@ def _normal(tosses: int) -> np.ndarray:
 
 @functools.cache
 def _table(key: int) -> tuple[Any, np.ndarray]:
-    frequencies = binomial.frequencies(key) if key < KEYS else _normal(key - KEYS - FIRST_BELL)
+    frequencies = binomial.frequencies(key) if key < KEYS else _normal(key - KEYS - FIRST_NORMAL)
     return categorical(frequencies), PRECISION - np.log2(frequencies)
 
 

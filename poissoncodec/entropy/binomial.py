@@ -6,20 +6,12 @@ A split becomes a symbol of a table, and an `extra` that is uniform below `extra
 import numpy as np
 
 from poissoncodec.base.jit import kernel
-from poissoncodec.entropy.laws import (
-    BATCH,
-    BINS,
-    ESCAPE,
-    FIRST_BELL,
-    SMALL,
-    SPLITS,
-    frame,
-    from_symbols,
-    place,
-    to_symbols,
-)
-from poissoncodec.entropy.tables import build, thread_tables
-from poissoncodec.entropy.theory import binomial_bits
+from poissoncodec.entropy.laws.choice import choose_laws
+from poissoncodec.entropy.laws.keys import BINS, FIRST_NORMAL, SMALL
+from poissoncodec.entropy.laws.splits import BATCH, WIDE_SPLITS
+from poissoncodec.entropy.laws.symbols import frame_unbinned, from_symbols, to_symbols
+from poissoncodec.entropy.laws.tables import build, thread_tables
+from poissoncodec.entropy.laws.theory import binomial_bits
 from poissoncodec.errors import CorruptError
 
 # The rows that `_convert` fills.
@@ -33,16 +25,15 @@ def _convert(batch: np.ndarray, n: np.ndarray, ratio: np.ndarray, rows: np.ndarr
     for first in range(0, len(n), BATCH):
         splits.count = min(BATCH, len(n) - first)
         for i in range(splits.count):
-            splits.n[i], splits.lean[i] = n[first + i], 2 * ratio[first + i] - 1
+            splits.n[i], splits.bias[i] = n[first + i], 2 * ratio[first + i] - 1
             splits.k[i], splits.symbol[i] = rows[K, first + i], rows[SYMBOL, first + i]
             splits.extra[i], splits.width[i] = rows[EXTRA, first + i], 0
-        place(splits)
+        choose_laws(splits)
         if forward:
             to_symbols(splits)
         else:
-            for i in range(splits.count if splits.large else 0):
-                if splits.symbol[i] == ESCAPE:
-                    frame(splits, i)
+            if splits.binned:
+                frame_unbinned(splits)
             possible &= from_symbols(splits)
         for i in range(splits.count):
             rows[KEY, first + i], rows[K, first + i] = splits.key[i], splits.k[i]
@@ -59,7 +50,7 @@ def _rows(n: np.ndarray, ratio: np.ndarray, given: dict[int, np.ndarray]) -> tup
     rows = np.zeros((5, len(n)), np.int64)
     for row, values in given.items():
         rows[row] = values
-    batch = np.zeros(1, SPLITS)
+    batch = np.zeros(1, WIDE_SPLITS)
     return rows, _convert(batch, _flat(n, np.int64, n), _flat(ratio, np.float64, n), rows, K in given)
 
 
@@ -71,7 +62,7 @@ def _start(tables: np.ndarray, key: int) -> int:
 def frequencies(key: int) -> np.ndarray:
     """A table's frequencies: each at least 1, and 2^24 in all."""
     start = int(_start(thread_tables(), int(key)))
-    size = max(key % SMALL, 1) + 1 if key < FIRST_BELL else BINS + 1
+    size = max(key % SMALL, 1) + 1 if key < FIRST_NORMAL else BINS + 1
     return np.diff(thread_tables()["cumulative"][0, start : start + size + 1].astype(np.int64))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from poissoncodec.base.jit import inline, kernel
 from poissoncodec.entropy.batches import Channel
-from poissoncodec.entropy.laws import bit_length
+from poissoncodec.entropy.laws.keys import bit_length
 
 NOTHING = np.empty(0, np.int64)
 # The rows of a table of stretches.

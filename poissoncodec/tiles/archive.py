@@ -4,7 +4,7 @@ import contextlib
 import math
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from poissoncodec.container.layout import Layout
 from poissoncodec.container.source import Origin, Source
 from poissoncodec.entropy.books import Books
 from poissoncodec.errors import CorruptError, within_memory
-from poissoncodec.values import cells, general
+from poissoncodec.models.protocol import Sparse
+from poissoncodec.values import cells, dtypes
 from poissoncodec.values.mask import Mask
 
 Result = TypeVar("Result")
@@ -59,8 +60,8 @@ class Archive:
             if self._totals is None:
                 total = self.header.total
                 if self.header.trunk_layers:
-                    grid = models.load("pyramid").decode(self.trunk(), None, self.geometry.trunk, total)
-                    self._totals = grid.ravel().tolist()
+                    grid = models.PYRAMID.decode(self.trunk(), None, self.geometry.trunk, total)
+                    self._totals = cast(np.ndarray, grid).ravel().tolist()
                 else:
                     self._totals = [total] * self.geometry.tiles
             return self._totals
@@ -91,7 +92,7 @@ class Archive:
         header, box, total = self.header, self.geometry.box(number), self.totals()[number]
         field = self.geometry.field(box)
         checksum, pieces = split_checksum(stored)
-        if stored and not (total or header.model == models.GENERAL):
+        if stored and not total and header.model.holds_counts:
             raise CorruptError("a tile without counts has pieces")
         return Tile(box, field, total, pieces, self.mask(mask_piece, field.shape), checksum)
 
@@ -103,33 +104,71 @@ class Archive:
             else Mask.unpack(piece, shape, self.header.dtype.itemsize, self.header.marks)
         )
 
+    def is_listed(self, tile: Tile) -> bool:
+        model = self.header.model
+        return model.takes_lists and model.is_listed(tile.pieces, tile.field)
+
     @within_memory()
     def decode(self, tile: Tile, out: np.ndarray | None = None, books: Books | None = None) -> np.ndarray:
         """A tile's stored values, checked. `out`, if given, must be C-contiguous and all zeros."""
         header = self.header
         if out is None:
             out = np.zeros(tile.field.shape, header.dtype)
-        if not tile.checksum:
-            if tile.total or header.model == models.GENERAL:
-                raise CorruptError("its pieces are missing")
+        if not tile.checksum or self.is_listed(tile):
+            index, values = self._listed(tile, books)
+            out.reshape(-1)[index] = values
             cells.restore(None, tile.mask, header.divisor, out)
             return out
-        if header.model == models.GENERAL:
-            general.decode(b"".join(tile.pieces), out)
+        if header.model.holds_counts:
+            cells.restore(
+                cast(np.ndarray, self._counts(tile, tile.live, books)), tile.mask, header.divisor, out
+            )
         else:
-            model, coded = models.load(header.model), (tile.pieces, tile.live, tile.field, tile.total)
-            counts = model.decode(*coded) if books is None else model.audit(*coded, books)
-            cells.restore(counts, tile.mask, header.divisor, out)
-        if cells.checksum(out) != tile.checksum:
-            raise CorruptError("the decoded values fail their checksum")
+            header.model.decode_values(b"".join(tile.pieces), out, tile.field.version)
+        _require_checksum(tile, cells.checksum(out))
         return out
 
-    def values(self, number: int, out: np.ndarray | None = None) -> np.ndarray:
-        """Read and decode a tile, naming it if it is damaged."""
+    @within_memory()
+    def entries(self, tile: Tile, books: Books | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The flat index and the stored value of each cell that is not zero, checked, in any order."""
+        if tile.checksum and not self.is_listed(tile):
+            dense = self.decode(tile, books=books).reshape(-1)
+            index = np.flatnonzero(dense.view(dtypes.unsigned(dense.dtype)) != 0)
+            return index, dense[index]
+        index, values = self._listed(tile, books)
+        if not tile.mask:
+            return index.astype(np.intp), values
+        marked, marks = tile.mask.runs.cells()
+        marks = marks.astype(dtypes.unsigned(values.dtype)).view(values.dtype)
+        return np.concatenate([index, marked], dtype=np.intp), np.concatenate(
+            [values, marks], dtype=values.dtype
+        )
+
+    def _counts(self, tile: Tile, live: np.ndarray | None, books: Books | None) -> np.ndarray | Sparse:
+        model, coded = self.header.model, (tile.pieces, live, tile.field, tile.total)
+        return model.decode(*coded) if books is None else model.audit(*coded, books)
+
+    def _listed(self, tile: Tile, books: Books | None) -> tuple[np.ndarray, np.ndarray]:
+        """The counts of a tile that has lists, or no pieces: where they are, and their stored values."""
+        header = self.header
+        if not tile.checksum:
+            if tile.total or not header.model.holds_counts:
+                raise CorruptError("its pieces are missing")
+            return np.zeros(0, np.intp), np.zeros(0, header.dtype)
+        counts = cast(Sparse, self._counts(tile, None, books))
+        values = cells.stored_values(counts, header.divisor, header.dtype)
+        _require_checksum(tile, cells.listed_checksum(counts.index, values, tile.mask))
+        return counts.index, values
+
+    def checked(self, number: int, decode: Callable[[Tile], Result]) -> Result:
+        """Read a tile and decode it, naming it if it is damaged."""
         try:
-            return self.decode(self.tile(number), out)
+            return decode(self.tile(number))
         except CorruptError as error:
             raise CorruptError(f"{self.name(number)} is damaged: {error}") from None
+
+    def values(self, number: int, out: np.ndarray | None = None) -> np.ndarray:
+        return self.checked(number, lambda tile: self.decode(tile, out))
 
     def name(self, number: int) -> str:
         cells = ", ".join(f"{span.start}:{span.stop}" for span in self.geometry.box(number))
@@ -141,10 +180,17 @@ class Archive:
         """Each tile's box, with what `work` makes of the tile's number."""
         tiles, meter = self.geometry.tiles, Meter(progress, self.geometry.cells)
         self.totals()  # Damage to the trunk is not that of any one tile.
-        for number, result in enumerate(spread(work, range(tiles), tiles, threads)):
+        for number, result in enumerate(
+            spread(work, range(tiles), tiles, threads, math.prod(self.geometry.tile))
+        ):
             box = self.geometry.box(number)
             yield box, result
             meter.advance(math.prod(shape_of(box)))
+
+
+def _require_checksum(tile: Tile, found: bytes) -> None:
+    if found != tile.checksum:
+        raise CorruptError("the decoded values fail their checksum")
 
 
 def split_checksum(stored: list[bytes]) -> tuple[bytes, list[bytes]]:

@@ -72,10 +72,10 @@ class Prefix:
 
     def _read_trunk(self, layer: Layer) -> None:
         self.trunk.append(self._take(layer.spans[0]))
-        self._trunk_level = models.load("pyramid").reach(self.trunk, self.archive.geometry.trunk)
+        self._trunk_level = models.PYRAMID.reach(self.trunk, self.archive.geometry.trunk)
 
     def _read_counts(self, layer: Layer) -> None:
-        geometry, model = self.archive.geometry, models.load(self.archive.header.model)
+        geometry, model = self.archive.geometry, self.archive.header.model
         if not self.depths:
             self.depths = dict.fromkeys(layer.spans, 0)
         for number, depth in self.depths.items():

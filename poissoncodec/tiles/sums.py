@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from poissoncodec import models
 from poissoncodec.base.geometry import Field
 from poissoncodec.base.threads import spread
 from poissoncodec.errors import CorruptError, PmdlError, within_memory
@@ -26,7 +25,7 @@ def along(archive: Archive, axes: Axes, threads: int | None) -> np.ndarray:
     """The sums, with one cell on each of `axes`."""
     header, geometry = archive.header, archive.geometry
     shape = tuple(1 if axis in axes else side for axis, side in enumerate(header.shape))
-    counted = header.model != models.GENERAL
+    counted = header.model.holds_counts
     result = archive.limits.zeros(shape, np.int64 if counted else _wide(header.dtype))
     if counted and result.size == 1:
         result[...] = header.total * header.divisor
@@ -68,7 +67,7 @@ def _of_counts(archive: Archive, number: int, axes: Axes) -> np.ndarray:
 @within_memory()
 def _block_sums(archive: Archive, number: int, field: Field, depth: int) -> np.ndarray | None:
     """A tile's sums after at least `depth` levels, from no more pieces than that takes. None for regions."""
-    layout, model = archive.layout, models.load(archive.header.model)
+    layout, model = archive.layout, archive.header.model
     stored: list[bytes] = []
     for span in layout.spans("counts", number):
         stored.append(layout.piece(span))

@@ -15,7 +15,7 @@ class Given:
 
     def __init__(self, array: Any) -> None:
         if hasattr(array, "tocoo"):
-            raise PmdlError("a sparse matrix cannot be stored as it is; pass matrix.toarray()")
+            raise PmdlError("this takes a dense array, not a sparse one; pass matrix.toarray()")
         if getattr(array, "is_virtual", False) is True or isinstance(getattr(array, "external", None), list):
             from poissoncodec.values.virtual import Checked  # Only an h5py dataset needs h5py.
 

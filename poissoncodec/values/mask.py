@@ -13,13 +13,12 @@ import numpy as np
 
 from poissoncodec.base import zstd
 from poissoncodec.base.varint import Cursor, varint
+from poissoncodec.values.runs import Runs
 
 # Runs up to this length are specks, such as bad pixels. Longer ones are likely to be gaps.
 SPECK_CELLS = 2
 # Above this many runs the marks are likely to be random, and a search for matches only takes time.
 MANY_RUNS = 1 << 16
-# Painting one run takes as long as a pass over this many cells.
-LONG_RUN = 500
 
 
 @dataclass
@@ -31,26 +30,15 @@ class Mask:
     length: np.ndarray
     mark: np.ndarray
 
-    @classmethod
-    def find(cls, bits: np.ndarray, marked: np.ndarray, shape: tuple[int, ...]) -> "Mask | None":
-        """The mask of flat patterns that are marks where `marked` is set, or None if it never is."""
-        marks = bits[marked]
-        if not marks.size:
-            return None
-        changes = np.flatnonzero(marked[1:] != marked[:-1]) + 1
-        edges = np.concatenate([[0][: int(marked[0])], changes, [marked.size][: int(marked[-1])]])
-        start, stop = edges.astype(np.int64).reshape(-1, 2).T
-        # Counting only marked cells, a run begins with each stretch of them and with each new value.
-        rank = np.cumsum(stop - start) - (stop - start)
-        begins = np.append(True, marks[1:] != marks[:-1])
-        begins[rank] = True
-        first = np.flatnonzero(begins)
-        skipped = (start - rank)[np.searchsorted(rank, first, "right") - 1]
-        return cls(shape, first + skipped, np.diff(first, append=marks.size), marks[first])
+    @property
+    def runs(self) -> Runs:
+        return Runs(self.start, self.length, self.mark)
 
     @functools.cached_property
     def live(self) -> np.ndarray:
-        return self.spread(np.False_, np.True_)
+        live = np.ones(self.shape, np.uint8)
+        self.runs.paint(live, np.zeros_like(self.mark))
+        return live.view(bool)
 
     def spread(self, at_runs: np.ndarray | np.generic, elsewhere: np.generic) -> np.ndarray:
         """An array of the tile's shape with a value for each run, and another between them."""
@@ -59,20 +47,15 @@ class Mask:
         values[1::2] = at_runs
         return values.repeat(np.diff(edges, prepend=0, append=math.prod(self.shape))).reshape(self.shape)
 
-    def paint(self, bits: np.ndarray) -> None:
-        """Write the marks into a tile's bit patterns."""
-        if self.start.size * LONG_RUN > bits.size:
-            bits[~self.live] = self.mark.repeat(self.length)
-            return
-        flat, stops = bits.reshape(-1), self.start + self.length
-        for start, stop, mark in zip(self.start.tolist(), stops.tolist(), self.mark.tolist(), strict=True):
-            flat[start:stop].fill(mark)
+    @functools.cached_property
+    def distinct(self) -> list[int]:
+        return np.unique(self.mark).tolist()
 
     def cells(self) -> dict[int, int]:
-        return {int(mark): int(self.length[self.mark == mark].sum()) for mark in np.unique(self.mark)}
+        return {mark: int(self.length[self.mark == mark].sum()) for mark in self.distinct}
 
     def pack(self) -> bytes:
-        own = [self.mark == mark for mark in np.unique(self.mark)]
+        own = [self.mark == mark for mark in self.distinct]
         speck = self.length <= SPECK_CELLS
         apart = [group for runs in own for group in (runs & speck, runs & ~speck) if group.any()]
         return min(map(self._pack, [own, apart] if len(apart) > len(own) else [own]), key=len)

@@ -8,23 +8,48 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from poissoncodec.base.geometry import TILE_CELLS, Box, Geometry, slab
+from poissoncodec.base.geometry import TILE_CELLS, Box, Geometry, shape_of, slab
 from poissoncodec.base.progress import Meter
 from poissoncodec.base.threads import spread
 from poissoncodec.errors import PmdlError
-from poissoncodec.models.protocol import TOTAL_LIMIT
+from poissoncodec.models.protocol import TOTAL_LIMIT, WARY_COUNTS
 from poissoncodec.values import dtypes
 from poissoncodec.values.cells import MAX_MARKS, Values
 from poissoncodec.values.given import Given
+from poissoncodec.values.runs import Runs, find_runs
+from poissoncodec.values.sparse import SparseGiven
 
 # Detectors have a few negative codes. More than this are measurements, and so not counts.
 MAX_NEGATIVES = 4
 # The search for a divisor starts with this many cells, which nearly always show that there is none.
 FIRST_CELLS = 32
-# How many cells are kept to show that a divisor is a scale factor, and the distinct counts that prove it.
-EVIDENCE_CELLS, WARY_COUNTS = 4096, 4
+# How many cells are kept to show that a divisor is a scale factor.
+EVIDENCE_CELLS = 4096
 # Below this a bound on the total is as good as the total, which takes a pass to find.
 SAFE_TOTAL = TOTAL_LIMIT >> 10
+# 16-bit detectors write these in their gaps and bad pixels, also when a file holds them in a wider dtype.
+# They are marks if the higher one occurs, and every other count is below NEAR_GAPS.
+GAPS, NEAR_GAPS = (0xFFFE, 0xFFFF), 60_000
+
+
+class Slab(NamedTuple):
+    """C-contiguous values from a box. In a sparse one each stands for a run of cells, at flat positions."""
+
+    box: Box
+    values: np.ndarray
+    runs: Runs | None = None
+
+
+class Survey(NamedTuple):
+    """`values` is None if they are not counts. `busiest` is a box with the largest.
+
+    Dividing turns a lone count of 1000 into 1, which a parse takes for noise. So for the models that are
+    there for their parse, the `wary` values have a divisor only if several distinct counts show it.
+    """
+
+    values: Values | None
+    wary: Values | None
+    busiest: Box
 
 
 class _Findings(NamedTuple):
@@ -32,6 +57,7 @@ class _Findings(NamedTuple):
 
     box: Box
     odd: frozenset[int]
+    gaps: frozenset[int]  # those of GAPS that occur above all else; the other fields leave them out
     peak: int
     divisor: int
     total: int
@@ -39,45 +65,47 @@ class _Findings(NamedTuple):
 
 
 def survey(
-    given: Given,
-    marks: Any = None,
-    threads: int | None = None,
-    meter: Meter | None = None,
-    wary: bool = False,
-) -> tuple[Values | None, Box]:
-    """Return how the values become counts, or None if they are not counts, and a box with the largest.
-
-    Dividing turns a lone count of 1000 into 1, which a parse takes for noise. So it needs several cells as
-    evidence, and if `wary`, as for the models that are there for their parse, several distinct counts.
-    """
+    given: Given | SparseGiven, marks: Any = None, threads: int | None = None, meter: Meter | None = None
+) -> Survey:
+    """Find how an array's values become counts."""
     dtype = given.dtype
     asked = None if marks is None else _asked(marks, dtype)
-    if given.cells <= TILE_CELLS:
-        boxes = [tuple(slice(0, side) for side in given.shape or (1,))][: given.cells]
-    else:
-        slabs = Geometry(given.shape, slab(given.shape))
-        boxes = [slabs.box(number) for number in range(slabs.tiles)]
-
-    def examine(job: tuple[Box, np.ndarray]) -> _Findings:
-        return _examine(job[0], np.ascontiguousarray(job[1]), asked, given.cells)
-
     odd: frozenset[int] = frozenset()
+    gaps: frozenset[int] = frozenset()
     peak = divisor = total = 0
     busiest: Box = ()
     evidence: list[int] = []
-    for found in spread(examine, ((box, given.read(box)) for box in boxes), len(boxes), threads):
+    for found in spread(lambda slab: _examine(slab, asked, given.cells), *_slabs(given), threads):
         if len(odd) <= MAX_MARKS:
             odd |= found.odd
         if found.peak >= peak:
             peak, busiest = found.peak, found.box
-        divisor, total = math.gcd(divisor, found.divisor), total + found.total
+        gaps, divisor, total = gaps | found.gaps, math.gcd(divisor, found.divisor), total + found.total
         evidence += found.evidence[: EVIDENCE_CELLS - len(evidence)].tolist()
         if meter:
-            meter.advance(math.prod(span.stop - span.start for span in found.box))
+            meter.advance(math.prod(shape_of(found.box)))
+    if gaps and peak < NEAR_GAPS and GAPS[1] in gaps | odd:
+        odd |= gaps
+    elif gaps:
+        peak, divisor = max(peak, *gaps), math.gcd(divisor, *gaps)
     if total >= TOTAL_LIMIT or (odd and not _all_marks(odd, asked, dtype)):
-        return None, busiest
-    shown = len(evidence) >= FIRST_CELLS and (not wary or len(set(evidence)) >= WARY_COUNTS)
-    return Values(dtype, odd, divisor if shown else 1, peak), busiest
+        return Survey(None, None, busiest)
+    values = Values(dtype, odd, divisor if len(evidence) >= FIRST_CELLS else 1, peak)
+    return Survey(
+        values, values if len(set(evidence)) >= WARY_COUNTS else values._replace(divisor=1), busiest
+    )
+
+
+def _slabs(given: Given | SparseGiven) -> tuple[Iterable[Slab], int]:
+    """The array's slabs, and how many there are."""
+    whole = tuple(slice(0, side) for side in given.shape or (1,))
+    if isinstance(given, SparseGiven):
+        stored = given.whole.pattern.view(given.dtype.newbyteorder("="))
+        return ([Slab(whole, stored, given.whole)], 1) if len(stored) else ([], 0)
+    if given.cells <= TILE_CELLS:
+        return ([Slab(whole, given.read(whole))], 1) if given.cells else ([], 0)
+    slabs = Geometry(given.shape, slab(given.shape))
+    return (Slab(box, given.read(box)) for box in map(slabs.box, range(slabs.tiles))), slabs.tiles
 
 
 def _asked(marks: Any, dtype: np.dtype) -> frozenset[int]:
@@ -116,40 +144,48 @@ def _all_marks(odd: frozenset[int], asked: frozenset[int] | None, dtype: np.dtyp
     return len(odd) <= MAX_MARKS and negatives <= (MAX_NEGATIVES if asked is None else 0)
 
 
-def _examine(box: Box, block: np.ndarray, asked: frozenset[int] | None, cells: int) -> _Findings:
-    dtype, bits = block.dtype, dtypes.patterns(block)
+def _examine(slab: Slab, asked: frozenset[int] | None, cells: int) -> _Findings:
+    dtype, bits = slab.values.dtype, dtypes.patterns(np.ascontiguousarray(slab.values))
     if dtype.kind == "f":
-        _require_whole(box, bits, dtype, asked)
-    ceiling, highest = _ceiling(dtype, asked is None), bits.max()
-    odd: frozenset[int] = frozenset()
-    if asked or int(highest) >= ceiling:
-        marked = bits >= ceiling
-        for mark in asked or ():
-            marked |= bits == mark
-        odd = _distinct(bits[marked])
-        if dtype.kind == "i" and not asked and min(odd) > ceiling:
-            # Only negatives are odd. They cannot be the peak, and the search for a divisor passes them by.
-            bits = bits.view(f"i{dtype.itemsize}")
-        else:
-            bits = bits.copy()
-            bits[marked] = 0
-        highest = bits.max()
-    counts, peak = dtypes.numbers(bits, dtype), max(int(dtypes.numbers(highest, dtype)), 0)
+        _require_whole(slab, bits, dtype, asked)
+    odd = gaps = frozenset[int]()
+    if asked:
+        odd = frozenset(mark for mark in asked if (bits == mark).any())
+        bits = np.where(np.isin(bits, np.array(list(odd), bits.dtype)), 0, bits)
+    highest, ceiling = int(bits.max()), _ceiling(dtype, asked is None)
+    if highest >= ceiling:
+        others, highest = _from(bits, ceiling)
+        odd |= others
+    if highest in GAPS and asked is None and dtype.kind != "f":
+        gaps, highest = _from(bits, GAPS[0])
+        gaps -= odd
+    counts, peak = dtypes.numbers(bits, dtype), int(dtypes.numbers(bits.dtype.type(highest), dtype))
     if peak >= TOTAL_LIMIT:
-        return _Findings(box, odd, peak, 1, peak, counts[:0])
-    total = peak * counts.size
+        return _Findings(slab.box, odd, gaps, peak, 1, peak, counts[:0])
+    total = max(peak, *gaps, 0) * math.prod(shape_of(slab.box))
     if peak * cells >= SAFE_TOTAL:
-        high, low = np.divmod(counts.astype(np.int64).clip(0), 1 << 32)
-        total = (int(high.sum()) << 32) + int(low.sum())
+        whole = np.where(bits <= highest, counts, 0).astype(np.int64)
+        high, low = np.divmod(whole.repeat(slab.runs.length) if slab.runs else whole, 1 << 32)
+        total = (int(high.sum()) << 32) + int(low.sum()) + max(gaps, default=0) * counts.size
     divisor = _divisor(counts, peak)
-    # Evenly spaced cells are evidence enough in all but a sparse slab.
-    evidence = counts[:: counts.size // EVIDENCE_CELLS | 1] if divisor > 1 else counts[:0]
-    if divisor > 1 and np.count_nonzero(evidence > 0) < EVIDENCE_CELLS // 4:
-        evidence = counts
-    return _Findings(box, odd, peak, divisor, total, evidence[evidence > 0])
+    return _Findings(
+        slab.box,
+        odd,
+        gaps,
+        peak,
+        divisor,
+        total,
+        _evidence(slab, counts, peak) if divisor > 1 else counts[:0],
+    )
 
 
-def _require_whole(box: Box, bits: np.ndarray, dtype: np.dtype, asked: frozenset[int] | None) -> None:
+def _from(bits: np.ndarray, least: int) -> tuple[frozenset[int], int]:
+    """The distinct patterns from `least` up, or just too many of them; and the highest below it."""
+    runs, highest = find_runs(bits, least, most=MAX_MARKS)
+    return frozenset(np.unique(runs.pattern)[: MAX_MARKS + 1].tolist()), highest
+
+
+def _require_whole(slab: Slab, bits: np.ndarray, dtype: np.dtype, asked: frozenset[int] | None) -> None:
     numbers = dtypes.numbers(bits, dtype)
     with np.errstate(invalid="ignore"):
         broken = np.floor(numbers) < numbers
@@ -157,26 +193,36 @@ def _require_whole(box: Box, bits: np.ndarray, dtype: np.dtype, asked: frozenset
         broken &= bits != mark
     if broken.any():
         at = int(broken.argmax())
-        within = np.unravel_index(at, [span.stop - span.start for span in box])
-        cell = [span.start + int(step) for span, step in zip(box, within, strict=True)]
+        within = np.unravel_index(slab.runs.start[at] if slab.runs else at, shape_of(slab.box))
+        cell = [span.start + int(step) for span, step in zip(slab.box, within, strict=True)]
         raise PmdlError(f"cell {cell} holds {numbers[at]}, which is not a whole number")
 
 
-def _distinct(bits: np.ndarray) -> frozenset[int]:
-    """The distinct patterns, or just too many of them. Marks come in runs, so few are left to sort."""
-    heads = np.append(bits[:1], bits[1:][bits[1:] != bits[:-1]])
-    return frozenset(np.unique(heads)[: MAX_MARKS + 1].tolist())
+def _positive(values: np.ndarray, peak: int) -> np.ndarray:
+    """The counts above 0. Marks are negative, or above the peak."""
+    return values[(values > 0) & (values <= peak)]
+
+
+def _evidence(slab: Slab, counts: np.ndarray, peak: int) -> np.ndarray:
+    """Evenly spaced cells are evidence enough in all but a sparse slab."""
+    evidence = _positive(counts[:: counts.size // EVIDENCE_CELLS | 1], peak)
+    if len(evidence) >= EVIDENCE_CELLS // 4:
+        return evidence
+    return _positive(counts.repeat(slab.runs.length.clip(0, FIRST_CELLS)) if slab.runs else counts, peak)
 
 
 def _divisor(counts: np.ndarray, peak: int) -> int:
     """The positive counts' greatest common divisor, from stretches that grow while there is one."""
-    divisor = math.gcd(peak, *[int(count) for count in counts[:FIRST_CELLS].tolist() if count > 0])
+    divisor, probes = peak, counts[:: counts.size // (16 * FIRST_CELLS) | 1]
+    for count in probes.compress(probes)[:FIRST_CELLS].tolist():
+        if 0 < count <= peak and (divisor := math.gcd(divisor, int(count))) == 1:
+            break
     start, size = 0, 16 * FIRST_CELLS
     while divisor > 1 and start < counts.size:
         stretch = counts[start : start + size]
         if stretch.any():
-            whole = stretch.astype(np.int64) if stretch.dtype.kind == "f" else stretch
-            stray = whole[(whole // divisor * divisor != whole) & (whole > 0)]
+            whole = _positive(stretch, peak).astype(np.int64) if stretch.dtype.kind == "f" else stretch
+            stray = _positive(whole[whole // divisor * divisor != whole], peak)
             if stray.size:  # The divisor at least halves, and the stretch is tried again.
                 divisor = math.gcd(divisor, *stray[:FIRST_CELLS].tolist())
                 continue

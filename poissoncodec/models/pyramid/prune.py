@@ -1,75 +1,66 @@
-"""MDL pruning: a block is homogeneous when a flag and a multinomial payload are shorter than its rules."""
+"""The paper's MDL rule on a pyramid of sums: from the bottom up, keep the cuts that shorten the code."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from poissoncodec.base.jit import Record, glue, inline, kernel, step
-from poissoncodec.entropy.tables import BIT
-from poissoncodec.models.pyramid.ledger import Ledger
+from poissoncodec.base.jit import inline, kernel
+from poissoncodec.entropy.classes import LN2, ROUGH, deviance, stirling
+
+CUT = 2 * LN2  # A cut adds two blocks, each with a bit that says whether it is cut in turn.
 
 
-@glue
-def _blocks(ledger: Ledger, level: Record) -> tuple[np.ndarray, np.ndarray]:
-    """The flag of each of a level's non-zero nodes, and the flag above it."""
-    return ledger.blocks[0, level.first_flag :], ledger.blocks[1, level.first_flag :]
+class Pruned(NamedTuple):
+    """A level's sums, its blocks' live cells, and the nats that the best cuts in each save, or 0."""
+
+    sums: np.ndarray
+    live: np.ndarray
+    saving: np.ndarray
 
 
 @inline
-def _price_flags(level: Record, raised: int, sent: int) -> float:
-    """Choose the law of a level's flags, and return their length."""
-    if raised == 0:
-        level.flag_lean = 0
-        return 0.0
-    rare = min(raised, sent - raised)
-    steps = min(int(16.5 - 16 * math.sqrt(2 * rare / sent)), 15)
-    level.flag_lean = 16 + steps if rare < raised else 16 - steps
-    chance = (1 - steps / 16) ** 2 / 2
-    return 5 - rare * math.log2(chance) - (sent - rare) * math.log2(1 - chance)
-
-
-@step
-def _prune_from(levels: np.ndarray, ledger: Ledger, floor: int) -> float:
-    """Decide the flags from `floor` up. Returns the bits that they cost, less those that they save."""
-    own, below, flags = ledger.gains[0], ledger.gains[1], ledger.flags
-    for depth in range(floor, -1, -2):
-        cells, parents = _blocks(ledger, levels[depth])
-        for i in range(levels[depth].flags_listed):
-            gain = own[cells[i]] + below[cells[i]]
-            below[cells[i]] = 0
-            flags[cells[i]] = gain <= 0
-            below[parents[i]] += max(gain, 0) - BIT  # A flag takes about a bit.
-    cost = 0.0
-    for depth in range(floor % 2, floor + 1, 2):
-        cells, parents = _blocks(ledger, levels[depth])
-        raised = inherited = lost = 0
-        for i in range(levels[depth].flags_listed):
-            flags[cells[i]] |= flags[parents[i]]
-            raised += flags[cells[i]]
-            inherited += flags[parents[i]]
-            lost += own[cells[i]] * int(flags[cells[i]])
-        cost += lost / BIT + _price_flags(
-            levels[depth], raised - inherited, levels[depth].flags_listed - inherited
-        )
-    return cost
+def _class_one_saves(left: int, right: int, ratio: float) -> float:
+    """L0 - L1 in nats: the binomial's length, less that of a choice among n + 1."""
+    n = float(left + right)
+    misfit = deviance(float(left), n * ratio, ROUGH) + deviance(float(right), n * (1 - ratio), ROUGH)
+    if misfit < 1:  # Class 0 wins by any reckoning, and a logarithm takes long.
+        return misfit - 0.5 * (math.frexp(n)[1] - 1) * LN2
+    return misfit + math.log(stirling(left) * stirling(right) / stirling(left + right) / (n + 1))
 
 
 @kernel
-def prune(levels: np.ndarray, ledger: Ledger, floor: int, tolerance: float) -> None:
-    """Keep the finest flags that do not lengthen the tile by more than the share `tolerance`."""
-    bits = 0.0
-    for depth in range(len(levels) - 1):
-        bits += levels[depth].bits
-    depth = floor
-    while depth >= 0 and _prune_from(levels, ledger, depth) > tolerance * bits:
-        levels[depth].flag_lean = 0
-        cells, parents = _blocks(ledger, levels[depth])
-        for i in range(levels[depth].flags_listed):
-            ledger.gains[0, parents[i]] += ledger.gains[0, cells[i]]
-            ledger.flags[cells[i]] = False
-        depth -= 2
-    # The levels that lost their flags inherit from those that kept them.
-    for lower in range(depth + 2, floor + 1, 2):
-        cells, parents = _blocks(ledger, levels[lower])
-        for i in range(levels[lower].flags_listed):
-            ledger.flags[cells[i]] = ledger.flags[parents[i]]
+def _prune_level(child: Pruned, parent: Pruned) -> None:
+    """Both have the shape (outer, length, inner)."""
+    outer, length, inner = parent.sums.shape
+    for o in range(outer):
+        for p in range(length):
+            lone = 2 * p + 1 == child.sums.shape[1]
+            a, b = 2 * p, 2 * p + 1 - lone
+            for i in range(inner):
+                left, live, saving = child.sums[o, a, i], child.live[o, a, i], child.saving[o, a, i]
+                right, right_live = (0, 0) if lone else (child.sums[o, b, i], child.live[o, b, i])
+                saving += 0.0 if lone else child.saving[o, b, i]
+                if live and right_live and left + right:
+                    saving += _class_one_saves(left, right, live / (live + right_live)) - CUT
+                parent.sums[o, p, i], parent.live[o, p, i] = left + right, live + right_live
+                parent.saving[o, p, i] = max(saving, 0.0)
+
+
+def prune(sums: np.ndarray, live: np.ndarray, order: Sequence[int]) -> list[Pruned]:
+    """The levels, from coarse to fine, that lead to `sums` by halving the axes of `order`."""
+    levels = [
+        Pruned(
+            np.require(sums, np.int64, ["C", "W"]),
+            np.require(live, np.int32, ["C", "W"]),
+            np.zeros(sums.shape, np.float32),
+        )
+    ]
+    for axis in reversed(order):
+        child, shape = levels[-1], list(levels[-1].sums.shape)
+        shape[axis] = (shape[axis] + 1) // 2
+        levels.append(Pruned(*(np.empty(shape, array.dtype) for array in child)))
+        outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
+        _prune_level(*(Pruned(*(a.reshape(outer, -1, inner) for a in level)) for level in levels[-2:]))
+    return levels[::-1]

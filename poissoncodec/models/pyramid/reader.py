@@ -1,188 +1,165 @@
-"""From a piece's lanes to the next levels of the pyramid."""
+"""From a piece's streams to the next levels of the pyramid."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from poissoncodec.base.jit import Record, glue, inline, kernel, records, step
-from poissoncodec.base.scalars import bool_, float64, int64, uint32
-from poissoncodec.entropy.groups import FIRST_GROUP
-from poissoncodec.entropy.lane_reader import read, unseal
-from poissoncodec.entropy.lanes import begin
-from poissoncodec.entropy.laws import each, from_symbols, place
-from poissoncodec.entropy.tables import look_up
-from poissoncodec.models.pyramid.echoes import listen, silence
-from poissoncodec.models.pyramid.grouping import form_groups, group_count, next_groups, spread_groups
-from poissoncodec.models.pyramid.levels import COUNTS, Store
-from poissoncodec.models.pyramid.nodes import find_anchors, load, settle
-from poissoncodec.models.pyramid.nonzero import next_batch, next_others
-from poissoncodec.models.pyramid.rule import FAR, describe, exchange_rule, flag_law, predict
+from poissoncodec.base.jit import Record, glue, inline, kernel
+from poissoncodec.base.scalars import bool_, int64, uint32, uint64
+from poissoncodec.entropy.lanes.reader import read_symbols
+from poissoncodec.entropy.laws.choice import choose_laws
+from poissoncodec.entropy.laws.keys import FIRST_GROUP
+from poissoncodec.entropy.laws.splits import each
+from poissoncodec.entropy.laws.symbols import from_symbols
+from poissoncodec.entropy.laws.tables import find_tables
+from poissoncodec.models.pyramid.flags import flag_splits, mark_plain
+from poissoncodec.models.pyramid.groups import form_groups, group_count, next_groups, spread_groups
+from poissoncodec.models.pyramid.history import clear_history, history_features, update_history
+from poissoncodec.models.pyramid.levels import CHILD_COUNTS, COUNTS, Store
+from poissoncodec.models.pyramid.lists import list_children
+from poissoncodec.models.pyramid.nonzero import NONZERO, batches_end, next_batch, ungrouped
+from poissoncodec.models.pyramid.predictor import FAR, find_neighbours, predict
+from poissoncodec.models.pyramid.rows import load, settle
+from poissoncodec.models.pyramid.sums import clear_children
+from poissoncodec.models.pyramid.syntax import exchange_header
+from poissoncodec.models.pyramid.workspace import Scratch
 
-PROGRESS = records(
-    depth=int64,
-    above=int64,  # the last level with flags, or -1
-    flag_cells=int64,
-    union=int64,  # the OR of the last level's sums
-    traced=int64,
-)
-
-# What the books need to know of each symbol.
-FLAG, RULED_SPLIT, PAYLOAD, GROUP = range(4)
-TRACE = records(
-    n=int64,
-    k=int64,
-    lean=float64,
-    key=np.uint32,
-    entry=np.uint32,
-    symbol=np.uint8,
-    width=np.uint8,
-    kind=np.uint8,
-)
+# The columns of a tally. Each counts the uses of every entry of the tables.
+OF_FLAGS, OF_SPLITS = range(2)
 
 
-class Reading(NamedTuple):
-    progress: np.ndarray
-    lanes: np.ndarray
-    tables: np.ndarray
-    words: np.ndarray
-    flags: np.ndarray
-    latest: np.ndarray
-    memory: np.ndarray
-    stretch: np.ndarray
-    trace: np.ndarray  # empty, or with room for every symbol of the tile
+class Tally(NamedTuple):
+    """For the books; `uses` is otherwise empty."""
 
-
-@step
-def _read_splits(reading: Reading, splits: Record, are_flags: bool) -> None:
-    lanes, tables, progress = reading.lanes[0], reading.tables[0], reading.progress[0]
-    place(splits)
-    look_up(tables, splits)
-    read(lanes, reading.words, tables, splits)
-    lanes.broken |= not from_symbols(splits)
-    if len(reading.trace):
-        for i in each(splits):
-            note = reading.trace[progress.traced + i]
-            note.n, note.k, note.lean, note.key = splits.n[i], splits.k[i], splits.lean[i], splits.key[i]
-            note.symbol, note.entry = splits.symbol[i], splits.entry[i] + splits.symbol[i]
-            note.width = splits.width[i] if splits.large else 0
-            note.kind = FLAG if are_flags else RULED_SPLIT if splits.tail and not splits.plain[i] else PAYLOAD
-        progress.traced += splits.count
-
-
-@glue
-def _inherit(reading: Reading, levels: np.ndarray, level: Record, nodes: Record, splits: Record) -> None:
-    """Mark as plain just the splits that lie in a homogeneous block."""
-    above = reading.progress[0].above
-    if above >= 0:
-        find_anchors(level, levels[above], nodes)
-        for i in each(nodes):
-            splits.plain[i] = reading.flags[nodes.anchor[i]]
-    else:
-        for i in each(nodes):
-            splits.plain[i] = False
-
-
-@glue
-def _read_flags(store: Store, levels: np.ndarray, reading: Reading, nodes: Record, splits: Record) -> None:
-    progress = reading.progress[0]
-    level = levels[progress.depth]
-    level.flag_start, at = progress.flag_cells, int64(0)
-    flags = reading.flags[level.flag_start :]
-    while at < level.nodes and not reading.lanes[0].broken:
-        at = next_batch(store, level, at, level.nodes, nodes)
-        _inherit(reading, levels, level, nodes, splits)
-        splits.count = nodes.count
-        for i in each(nodes):
-            splits.n[i] = 1 - int64(splits.plain[i])
-        flag_law(level, splits)
-        _read_splits(reading, splits, bool_(True))
-        for i in each(nodes):
-            flags[nodes.index[i]] = splits.k[i] == splits.n[i]
-    progress.above, progress.flag_cells = progress.depth, progress.flag_cells + level.nodes
+    uses: np.ndarray
+    raw_bits: np.ndarray  # by whether the split is binomial
 
 
 @inline
-def _clear(sums: np.ndarray, count: int) -> None:
-    for i in range(count):
-        sums[i] = 0
+def _read(lanes: Record, words: np.ndarray, tables: Record, rows: Record, tally: Tally, row: int) -> None:
+    find_tables(tables, rows)
+    read_symbols(lanes, words, tables, rows)
+    for i in range(rows.count if len(tally.uses) else 0):
+        tally.uses[uint64(rows.table[i] + rows.symbol[i]), row] += 1
+        if rows.binned:
+            tally.raw_bits[uint64(rows.tail == 0 or rows.plain[i] != 0)] += rows.width[i]
 
 
 @glue
-def _read_groups(store: Store, level: Record, reading: Reading, nodes: Record, splits: Record) -> None:
-    progress, lanes, tables = reading.progress[0], reading.lanes[0], reading.tables[0]
+def _read_flags(
+    store: Store,
+    levels: np.ndarray,
+    progress: Record,
+    lanes: Record,
+    words: np.ndarray,
+    tables: Record,
+    rows: Record,
+    tally: Tally,
+) -> None:
+    level, at = levels[progress.depth], int64(0)
+    level.flag_start = progress.flag_cells
+    while at < level.nodes and not lanes.broken:
+        at = next_batch(store, level, int64(NONZERO), at, level.nodes, rows)
+        mark_plain(store, levels, progress, rows)
+        flag_splits(level, rows)
+        choose_laws(rows)
+        _read(lanes, words, tables, rows, tally, int64(OF_FLAGS))
+        lanes.broken |= not from_symbols(rows)
+        for i in each(rows):
+            store.flags[uint64(level.flag_start + rows.index[i])] = rows.k[i] == rows.n[i]
+    progress.flagged, progress.flag_cells = progress.depth, progress.flag_cells + level.nodes
+
+
+@glue
+def _read_groups(
+    store: Store, level: Record, lanes: Record, words: np.ndarray, tables: Record, rows: Record, tally: Tally
+) -> None:
     at, outcomes = int64(0), store.groups[1]
-    _clear(outcomes, group_count(level) + 8)
+    for i in range(0 if level.full else group_count(level)):
+        outcomes[i] = 0
     while at < group_count(level) and not lanes.broken:
-        at = next_groups(store, level, tables, at, nodes, splits)
-        read(lanes, reading.words, tables, splits)
-        for i in each(splits):
-            outcomes[nodes.index[i]] = tables.outcome[uint32(splits.key[i] - FIRST_GROUP), splits.symbol[i]]
-        for i in range(splits.count if len(reading.trace) else 0):
-            note = reading.trace[progress.traced]
-            note.n, note.key, note.symbol, note.width, note.kind = (
-                1,
-                splits.key[i],
-                outcomes[nodes.index[i]],
-                0,
-                GROUP,
-            )
-            note.entry, progress.traced = splits.entry[i] + splits.symbol[i], progress.traced + 1
+        at = next_groups(store, level, at, rows)
+        _read(lanes, words, tables, rows, tally, int64(OF_SPLITS))
+        for i in each(rows):
+            outcomes[rows.index[i]] = tables.outcome[uint32(rows.key[i] - FIRST_GROUP), rows.symbol[i]]
 
 
 @glue
-def _read_level(store: Store, levels: np.ndarray, reading: Reading, nodes: Record, splits: Record) -> None:
-    progress, lanes = reading.progress[0], reading.lanes[0]
-    level, child = levels[progress.depth], levels[progress.depth + 1]
-    child.wide[COUNTS] = progress.union >= 1 << 16
-    end = level.nodes
-    if level.grouping:
-        end = form_groups(store, level, child, reading.stretch[0], nodes, bool_(False))
-        _read_groups(store, level, reading, nodes, splits)
-        spread_groups(store, level, child, reading.stretch[0])
-    elif child.wide[COUNTS]:
-        _clear(store.sums.wide[child.start[COUNTS] :], child.nodes)
-    else:
-        _clear(store.sums.narrow[child.start[COUNTS] :], child.nodes)
-    at, span, progress.union = int64(0), silence(level, reading.memory), 0
+def _read_others(
+    store: Store,
+    levels: np.ndarray,
+    progress: Record,
+    others: int,
+    lanes: Record,
+    words: np.ndarray,
+    tables: Record,
+    rows: Record,
+    tally: Tally,
+) -> None:
+    level, at, progress.union = levels[progress.depth], int64(0), 0
+    span = clear_history(level, store.history)
     lanes.broken |= span == 0
-    while at < end and not lanes.broken:
-        at = next_others(store, level, at, end, span, nodes)
-        if nodes.count == 0:
+    while at < batches_end(level, others) and not lanes.broken:
+        at = next_batch(store, level, others, at, span, rows)
+        if rows.count == 0:
             continue
-        load(store, level, child, nodes, splits)
+        load(store, level, rows)
         if level.tail:
-            _inherit(reading, levels, level, nodes, splits)
-            describe(store, level, nodes, splits, level.rungs[FAR] != 0)
-            listen(level, reading.memory, nodes, splits, bool_(True), bool_(False))
-            predict(level, nodes, splits)
-        _read_splits(reading, splits, bool_(False))
+            mark_plain(store, levels, progress, rows)
+            find_neighbours(store.sums, level, rows, level.quantised[FAR] != 0)
+            history_features(level, store.history, rows)
+            predict(level, rows)
+        choose_laws(rows)
+        _read(lanes, words, tables, rows, tally, int64(OF_SPLITS))
+        lanes.broken |= not from_symbols(rows)
         if level.tail:
-            listen(level, reading.memory, nodes, splits, bool_(False), bool_(True))
-        progress.union |= settle(store, level, child, nodes, splits)
+            update_history(level, store.history, rows)
+        progress.union |= settle(store.sums, level, rows)
     lanes.broken |= progress.union < 0
-    progress.depth += 1
 
 
 @kernel
-def read_piece(
+def read_levels(
     store: Store,
     levels: np.ndarray,
-    reading: Reading,
+    scratch: Scratch,
     batches: np.ndarray,
-    batch_splits: np.ndarray,
-    data: np.ndarray,
-    count: int,
+    words: np.ndarray,
+    tally: Tally,
     stop: int,
-) -> bool:
-    """Read `count` lanes, whose sizes are set, down to depth `stop`. False if they make no sense."""
-    lanes, progress = reading.lanes[0], reading.progress[0]
-    begin(lanes, count, bool_(False))
-    unseal(lanes, reading.words, data)
-    while progress.depth < stop and not lanes.broken:
-        exchange_rule(lanes, reading.words, levels[progress.depth], reading.latest)
+    least: int,
+) -> int:
+    """Read down to depth `stop`, or to a level whose counts are all below `least`, a power of two.
+
+    Returns the depth reached, or -1 if the streams make no sense.
+    """
+    progress, lanes, tables, stretch = (
+        scratch.progress[0],
+        scratch.lanes[0],
+        scratch.tables[0],
+        scratch.stretch[0],
+    )
+    rows = batches[0]
+    while progress.depth < stop and progress.union >= least:
+        level, child = levels[progress.depth], levels[progress.depth + 1]
+        exchange_header(lanes, words, level, progress)
         if lanes.broken:
-            break
-        if levels[progress.depth].flag_lean:
-            _read_flags(store, levels, reading, batches[0], batch_splits[0])
-        _read_level(store, levels, reading, batches[0], batch_splits[0])
-    return not lanes.broken
+            return -1
+        if level.flag_rate:
+            _read_flags(store, levels, progress, lanes, words, tables, rows, tally)
+        level.wide[CHILD_COUNTS] = child.wide[COUNTS] = level.listed != 0 or progress.union >= 1 << 16
+        if level.grouping:
+            others = form_groups(store, level, stretch, bool_(False))
+            _read_groups(store, level, lanes, words, tables, rows, tally)
+            spread_groups(store, level, stretch)
+        else:
+            others = ungrouped(level)
+            if not level.full:
+                clear_children(store.sums, level)
+        _read_others(store, levels, progress, others, lanes, words, tables, rows, tally)
+        if lanes.broken:
+            return -1
+        if level.listed:
+            list_children(store, level, child)
+        progress.depth += 1
+    return progress.depth

@@ -10,7 +10,6 @@ from poissoncodec.models.streams import coder_of, first_byte
 
 __getattr__ = coder_of(__name__)
 
-PRIORS = ("stop", "equal")
 # The low seven bits of a piece's first byte count generations. The two highest values say that the piece
 # has the last of the cuts, or the payload too. The top bit of the first piece's byte names the prior.
 GENERATIONS, PAYLOAD = 126, 127

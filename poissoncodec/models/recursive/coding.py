@@ -10,10 +10,11 @@ from poissoncodec.entropy.batches import Channel, Reader
 from poissoncodec.entropy.books import Books
 from poissoncodec.entropy.shares import NOTHING, Shares, multinomial, uniform_chain
 from poissoncodec.errors import CorruptError
+from poissoncodec.models import PRIORS
 from poissoncodec.models.cells import cells_of, line_up, scattered
 from poissoncodec.models.exact import reader_of, written
 from poissoncodec.models.protocol import Coded, Glimpse, Regions
-from poissoncodec.models.recursive import GENERATIONS, PAYLOAD, PRIORS, depth_of, stage
+from poissoncodec.models.recursive import GENERATIONS, PAYLOAD, depth_of, stage
 from poissoncodec.models.recursive.blocks import Generation, Partition, select
 from poissoncodec.models.recursive.search import search
 from poissoncodec.models.streams import first_byte, piece_ends

@@ -1,0 +1,1 @@
+"""The encoder and its heuristics. Nothing here is part of the format."""

@@ -1,0 +1,110 @@
+"""Weighted least squares that admits a feature only when it pays its price."""
+
+import numpy as np
+
+from poissoncodec.base.jit import Record, inline, records, step, summing
+from poissoncodec.base.scalars import float32, float64, int64
+from poissoncodec.entropy.laws.splits import ROW
+from poissoncodec.models.pyramid.levels import SLOTS
+from poissoncodec.models.pyramid.predictor import CONSTANT
+
+MOST = SLOTS // 2
+
+SYSTEM = records(
+    weight=(float32, ROW),
+    target=(float32, ROW),
+    count=int64,
+    slots=(int64, MOST),
+    chosen=(int64, MOST),
+    posed=(float64, (MOST, MOST + 1)),  # the normal equations; column `count` is their right side
+    normal=(float64, (MOST, MOST + 1)),  # the same, as they are solved
+)
+
+
+@summing
+def _dot(a: np.ndarray, b: np.ndarray, weight: np.ndarray, count: int) -> float32:
+    total = float32(0)
+    for i in range(count):
+        total += a[i] * weight[i] * b[i]
+    return total
+
+
+@inline
+def pose(system: Record, prices: np.ndarray, parity: int) -> None:
+    """Start a problem in the slots of one parity that have a finite price."""
+    system.count = 0
+    for slot in range(parity, SLOTS, 2):
+        if prices[slot] < np.inf:
+            system.slots[system.count] = slot
+            system.count += 1
+    for row in range(system.count):
+        for column in range(system.count + 1):
+            system.posed[row, column] = 0
+
+
+@step
+def accumulate(system: Record, rows: Record) -> None:
+    """Add a batch, whose weights and targets are in `system`."""
+    for row in range(system.count):
+        feature = rows.feature[system.slots[row]]
+        for column in range(row, system.count):
+            other = rows.feature[system.slots[column]]
+            system.posed[row, column] += _dot(feature, other, system.weight, rows.count)
+        system.posed[row, system.count] += _dot(feature, system.target[:], system.weight, rows.count)
+
+
+@inline
+def _allowed(system: Record, row: int, coefficient: float) -> bool:
+    """Whether a feature may join. Of the dispersion's coefficients, only the constant may be negative."""
+    if not system.slots[row] & 1:
+        return True
+    allowed, normal = coefficient > 0 or system.slots[row] == CONSTANT, system.normal
+    for other in range(system.count):
+        if system.chosen[other] and system.slots[other] != CONSTANT:
+            allowed &= normal[other, system.count] > normal[other, row] * coefficient
+    return allowed
+
+
+@inline
+def _admit(system: Record, row: int) -> None:
+    """One Gauss-Jordan step."""
+    normal, system.chosen[row] = system.normal, True
+    scale = 1 / normal[row, row]
+    for column in range(system.count + 1):
+        normal[row, column] *= scale
+    for other in range(system.count):
+        factor = normal[other, row] if other != row else 0.0
+        for column in range(system.count + 1):
+            normal[other, column] -= factor * normal[row, column]
+
+
+@step
+def solve(system: Record, prices: np.ndarray, free: int, fixed: float, solution: np.ndarray) -> int:
+    """Admit features one by one, best first, and return how many. The first `free` of them pay nothing.
+
+    Unless `fixed` is 0, the first feature has that coefficient.
+    """
+    count, normal, posed = system.count, system.normal, system.posed
+    nats = 0.25 if system.slots[0] & 1 else 0.5
+    for row in range(count):
+        for column in range(count):
+            normal[row, column] = posed[min(row, column), max(row, column)]
+        normal[row, count], system.chosen[row] = posed[row, count] - fixed * posed[0, row], False
+    admitted = first = int64(fixed != 0)
+    while True:
+        best, most = -1, 0.0
+        for row in range(first, count):
+            if not system.chosen[row] and normal[row, row] > 1e-4 * posed[row, row]:
+                coefficient = normal[row, count] / normal[row, row]
+                profit = nats * coefficient * normal[row, count] - prices[system.slots[row]] * (
+                    admitted >= free
+                )
+                if profit > most and _allowed(system, row, coefficient):
+                    best, most = row, profit
+        if best < 0:
+            break
+        _admit(system, best)
+        admitted += 1
+    for row in range(count):
+        solution[system.slots[row]] = fixed if row < first else normal[row, count] * system.chosen[row]
+    return admitted
