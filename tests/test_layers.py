@@ -15,6 +15,7 @@ LAYERS = [
     "values",
     "container",
     "tiles",
+    "display",
     "api",
     "formats",
     "packs",

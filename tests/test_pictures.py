@@ -7,7 +7,8 @@ from matplotlib import colors, image
 import poissoncodec as pc
 from corpus import synthetic
 from poissoncodec import cli
-from poissoncodec.cli import pictures, scenes
+from poissoncodec.cli import outputs
+from poissoncodec.display import pictures, scenes
 
 FIELDS = {
     "series": synthetic.series(500).counts,
@@ -94,7 +95,7 @@ def test_default_axes(shape, panels):
 
 def figure_of(monkeypatch, *line):
     drawn = []
-    monkeypatch.setattr(pictures, "save", lambda figure, *_: drawn.append(figure))
+    monkeypatch.setattr(outputs, "picture", lambda figure, *_: drawn.append(figure))
     assert cli.run([line[0], line[1], "a.png", *line[2:]]) == 0
     return drawn[0]
 

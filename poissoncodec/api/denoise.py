@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from poissoncodec.api.parse import _exposure
-from poissoncodec.api.read import _whole
+from poissoncodec.api.exposure import weights_of
+from poissoncodec.api.read import decode_archive
 from poissoncodec.base.limits import DEFAULT_LIMITS, Limits
 from poissoncodec.base.progress import Progress
 from poissoncodec.errors import PmdlError, within_memory
@@ -40,7 +40,7 @@ def denoise(
             if marks is None:
                 header.require_counts("intensity")
                 marks = dtypes.values(list(header.marks), header.dtype)
-            source = _whole(archive, threads)
+            source = decode_archive(archive, threads)
     given = Given(source)
     limits.require("axes", len(given.shape))
     _require_room(given.cells, limits)
@@ -54,7 +54,7 @@ def denoise(
     counts, mask = values.separate(np.ascontiguousarray(given.read(box)))
     weights = live = mask.live if mask else None
     if exposure is not None:
-        weights = _exposure(exposure, given.shape, counts, live)
+        weights = weights_of(exposure, given.shape, counts, live)
     rates = averaged.intensity(counts, weights, threads, progress)
     rates *= values.divisor
     return rates.reshape(given.shape)

@@ -12,6 +12,7 @@ from poissoncodec import models
 from poissoncodec.base.limits import Limits
 from poissoncodec.container.layout import Span
 from poissoncodec.container.source import Origin
+from poissoncodec.display import html, summaries
 from poissoncodec.tiles.archive import Archive, opened, split_checksum
 from poissoncodec.values.cells import CHECKSUM_BYTES
 
@@ -51,6 +52,12 @@ class Info:
         """The fields, as values that JSON can hold."""
         fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         return fields | {"dtype": str(self.dtype), "levels": [level._asdict() for level in self.levels]}
+
+    def _repr_html_(self) -> str:
+        levels = html.table(summaries.LEVEL_COLUMNS, summaries.levels(self))
+        metadata = html.text(summaries.metadata(self.metadata, "`metadata` holds")) if self.metadata else ""
+        parts = html.folded("levels", levels), html.folded("metadata", metadata)
+        return html.card("poissoncodec.Info", summaries.facts(self), *parts)
 
 
 def info(source: Origin, *, limits: Limits | None = None) -> Info:

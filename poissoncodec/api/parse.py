@@ -1,17 +1,21 @@
 """The parse: regions of constant intensity, read from a file or searched for in an array."""
 
+import contextlib
 import math
 import os
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from poissoncodec import models
 from poissoncodec.api.encode import encode
+from poissoncodec.api.exposure import weights_of
 from poissoncodec.api.read import decode
 from poissoncodec.base.geometry import Box, Shape, shape_of
 from poissoncodec.base.limits import DEFAULT_LIMITS, Limits
 from poissoncodec.container.source import Source
+from poissoncodec.display import html, scenes, words
 from poissoncodec.errors import CorruptError, PmdlError, TruncatedError, within_memory
 from poissoncodec.models import MODELS, recursive
 from poissoncodec.models.cells import cells_of, line_up, painted
@@ -24,8 +28,13 @@ from poissoncodec.values.given import Given
 from poissoncodec.values.mask import Mask
 from poissoncodec.values.survey import survey
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 # The search holds a table of counts and one of weights for the whole array.
 SEARCH_BYTES_A_CELL = 16
+# A notebook lists this many regions.
+LISTED_REGIONS = 20
 
 
 class _Part(NamedTuple):
@@ -51,6 +60,7 @@ class Parse:
     ) -> None:
         self.model, self.shape, self.marks, self.tiled = model, shape, marks, len(parts) > 1
         self._parts, self._limits = parts, limits
+        self._exposed = self._upward = False
         axes, done = len(shape), 0
         columns = [
             ("start", np.int64, (axes,)),
@@ -92,6 +102,39 @@ class Parse:
                 own[~part.mask.live] = np.nan
         return out
 
+    def plot(self, counts: Any = None, axes: Sequence[int] | None = None) -> "Figure":
+        """The estimate and its edges as a matplotlib figure, beside the `counts` if they are given."""
+        from poissoncodec.display import pictures
+
+        scenes.require_room(self.shape)
+        if counts is not None and np.shape(counts) != self.shape:
+            raise PmdlError(f"the counts have the shape {np.shape(counts)}, but the parse has {self.shape}")
+        panels, boxes = scenes.choose_axes(self.shape, axes), scenes.boxes_of(self.regions)
+        title = [words.dimensions(self.shape), f"{words.regions(len(boxes))}, by the {self.model} model"]
+        intensity = self.intensity()
+        raw, estimate = scenes.of_estimate(
+            intensity if counts is None else np.asarray(counts), intensity, self._exposed, self._upward
+        )
+        if counts is None:
+            return pictures.field(estimate, panels, title, boxes)
+        return pictures.parse(raw, estimate, boxes, panels, title)
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "array": words.dimensions(self.shape),
+            "model": self.model,
+            "regions": f"{len(self.regions):,}",
+            "marks": words.marks(self.marks),
+        }
+        rows = [
+            (", ".join(map("{}:{}".format, start, stop)), f"{count:,}", f"{rate:.4g}")
+            for start, stop, count, rate in self.regions[:LISTED_REGIONS]
+        ]
+        listed = html.folded(
+            f"the first {words.regions(len(rows))}", html.table(["cells", "count", "rate"], rows)
+        )
+        return html.card("poissoncodec.Parse", facts, html.picture(self.plot, math.prod(self.shape)), listed)
+
     def __repr__(self) -> str:
         return f"<poissoncodec.Parse shape={self.shape} model={self.model} regions={len(self.regions)}>"
 
@@ -121,6 +164,7 @@ def parse(
     if searching and asked not in (None, models.RECURSIVE):
         raise PmdlError(f"only the recursive model takes an exposure, not {model}")
 
+    upward = False
     if isinstance(source, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(source, "seekable"):
         with Source(source) as file:
             archive = Archive(file, limits)
@@ -128,14 +172,27 @@ def parse(
             if marks is None:
                 header.require_counts("parse")
                 if not searching and asked in (None, header.model):
-                    return _stored(archive, threads)
+                    result = _stored(archive, threads)
+                    result._upward = _is_upward(archive)
+                    return result
                 marks = dtypes.values(list(header.marks), header.dtype)
             source = decode(file.read(0, file.reach()), threads, limits=limits)
+            upward = _is_upward(archive)
     if asked is None or searching:
-        return _searched(Given(source), prior, exposure, marks, threads, limits)
-    whole = (None,) * len(np.shape(source))
-    data = encode(source, asked.name, threads=threads, marks=marks, tile=whole, limits=limits)
-    return parse(data, threads=threads, limits=limits)
+        result = _searched(Given(source), prior, exposure, marks, threads, limits)
+    else:
+        whole = (None,) * len(np.shape(source))
+        data = encode(source, asked.name, threads=threads, marks=marks, tile=whole, limits=limits)
+        result = parse(data, threads=threads, limits=limits)
+    result._exposed, result._upward = exposure is not None, upward
+    return result
+
+
+def _is_upward(archive: Archive) -> bool:
+    """A file that is cut short may have a parse, but has lost its metadata."""
+    with contextlib.suppress(PmdlError):
+        return scenes.is_upward(archive.metadata())
+    return False
 
 
 def _stored(archive: Archive, threads: int | None) -> Parse:
@@ -203,7 +260,7 @@ def _searched(
     if exposure is None:
         cells = cells_of(counts.shape, counts, live)
     else:
-        weights = _exposure(exposure, given.shape, counts, live)
+        weights = weights_of(exposure, given.shape, counts, live)
         cells = cells_of(counts.shape, counts, None, weights / (weights.max() or 1.0))
     found = search(cells, counts.shape, int(counts.sum(dtype=np.int64)), prior)
     found.warn_if_cut_short()
@@ -211,27 +268,6 @@ def _searched(
     named = dtypes.named(dict(sorted(mask.cells().items())) if mask else {}, given.dtype)
     part = _Part(box, regions, _rates(regions, regions.count, weights), mask)
     return Parse(models.RECURSIVE.name, given.shape, named, [part], limits)
-
-
-def _exposure(exposure: Any, shape: Shape, counts: np.ndarray, live: np.ndarray | None) -> np.ndarray:
-    """Each cell's exposure, checked, and zero at marks."""
-    try:
-        if np.ma.is_masked(exposure) or np.asarray(exposure).dtype.kind not in "biuf":
-            raise ValueError
-        spread = np.broadcast_to(np.asarray(exposure, np.float64), shape).reshape(counts.shape)
-    except ValueError:
-        raise PmdlError(
-            f"exposure must be real numbers, unmasked, that broadcast to the shape {shape}"
-        ) from None
-    weights = spread if live is None else np.where(live, spread, 0.0)
-    for wrong, why in (
-        (~((weights >= 0) & (weights < math.inf)), "it must be finite and not negative"),
-        ((weights == 0) & (counts > 0), "the cell has counts"),
-    ):
-        if wrong.any():
-            cell = np.unravel_index(wrong.argmax(), wrong.shape)
-            raise PmdlError(f"the exposure of cell {list(map(int, cell))} is {weights[cell]}, but {why}")
-    return weights
 
 
 def _sums(regions: Regions, values: np.ndarray) -> np.ndarray:

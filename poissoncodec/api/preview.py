@@ -1,15 +1,19 @@
 """The whole field, coarsely, from any prefix of a file."""
 
 import math
+import os
+from collections.abc import Sequence
 from numbers import Integral
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from poissoncodec import models
+from poissoncodec.api.read import reachable_metadata
 from poissoncodec.base.geometry import Shape, shape_of
 from poissoncodec.base.limits import Limits
 from poissoncodec.container.source import Origin, Source
+from poissoncodec.display import html, scenes, words
 from poissoncodec.errors import CorruptError, PmdlError, within_memory
 from poissoncodec.models.protocol import Glimpse, Regions
 from poissoncodec.tiles import blocks
@@ -17,6 +21,9 @@ from poissoncodec.tiles.archive import Archive, Tile
 from poissoncodec.tiles.prefix import Prefix
 from poissoncodec.values import dtypes
 from poissoncodec.values.mask import Mask
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @within_memory()
@@ -96,6 +103,28 @@ class Preview:
             if mask:
                 out[~mask.live] = np.nan
         return result
+
+    def plot(self, axes: Sequence[int] | None = None) -> "Figure":
+        """The picture that the `preview` command draws, as a matplotlib figure."""
+        from poissoncodec.display import pictures
+
+        panels, origin = scenes.choose_axes(self.shape, axes), self._archive.layout.source.origin
+        # The caller's own file object may be closed by now, or be a pipe.
+        ours = isinstance(origin, str | os.PathLike | bytes)
+        upward = ours and scenes.is_upward(reachable_metadata(origin, self._archive.limits) or {})
+        title = [words.dimensions(self.shape), words.stage(self)]
+        return pictures.field(scenes.of_preview(self, upward), panels, title)
+
+    def __repr__(self) -> str:
+        return f"<poissoncodec.Preview shape={self.shape} level={self.level} bytes_used={self.bytes_used}>"
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "array": words.dimensions(self.shape),
+            "from": words.stage(self),
+            "marks": words.marks(self.marks),
+        }
+        return html.card("poissoncodec.Preview", facts, html.picture(self.plot, math.prod(self.shape)))
 
     def _outward(self, grid: np.ndarray) -> np.ndarray:
         """A grid of blocks, without the axis or the cell that stood in for none."""

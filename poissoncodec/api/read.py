@@ -1,5 +1,6 @@
 """Files to arrays: whole, by region, or tile by tile."""
 
+import contextlib
 import functools
 import math
 import os
@@ -14,6 +15,7 @@ from poissoncodec.base.progress import Progress
 from poissoncodec.base.threads import spread
 from poissoncodec.container import origins
 from poissoncodec.container.source import Origin, Source
+from poissoncodec.display import html, words
 from poissoncodec.errors import PmdlError
 from poissoncodec.tiles import indexing, sums
 from poissoncodec.tiles import salvage as salvaging
@@ -32,7 +34,7 @@ def decode(
     With `sparse` it is one of SciPy's sparse arrays, and is never dense beyond a tile.
     """
     with opened(data, limits) as archive:
-        return to_scipy(archive, threads) if sparse else _whole(archive, threads)
+        return to_scipy(archive, threads) if sparse else decode_archive(archive, threads)
 
 
 def load(
@@ -42,7 +44,7 @@ def load(
     return decode(path, threads, sparse=sparse, limits=limits)
 
 
-def _whole(archive: Archive, threads: int | None) -> np.ndarray:
+def decode_archive(archive: Archive, threads: int | None) -> np.ndarray:
     archive.check_shared()
     out = archive.limits.zeros(archive.header.shape, archive.header.dtype)
     cells, geometry = np.atleast_1d(out), archive.geometry
@@ -160,6 +162,18 @@ class Reader:
     def __repr__(self) -> str:
         return f"<poissoncodec.Reader shape={self.shape} dtype={self.dtype} tile={self.tile}>"
 
+    def _repr_html_(self) -> str:
+        header = self._archive.header
+        facts = {
+            "array": f"{words.dimensions(self.shape)} {self.dtype}",
+            "size": words.density(self.file_bytes, self.shape),
+            "model": header.model.name,
+            "marks": words.marks(header.named_marks),
+            "tiles": f"{self._archive.geometry.tiles:,} of {words.dimensions(self.tile)}",
+            "damage": "; ".join(self.damage) or None,
+        }
+        return html.card("poissoncodec.Reader", facts)
+
 
 def _reopened(origin: Origin, stamp: int, *options: Any) -> Reader:
     reader = Reader(origin, *options)
@@ -174,6 +188,13 @@ def open(
 ) -> Reader:
     """Open a path, a URL, a binary file or bytes for slicing. `salvage` survives damage to the framing."""
     return Reader(source, threads, limits, salvage)
+
+
+def reachable_metadata(source: Origin, limits: Limits | None) -> dict[str, Any] | None:
+    """The metadata lies at a file's end, so one that is cut short or out of reach gives None."""
+    with contextlib.suppress(PmdlError, OSError), open(source, limits=limits) as reader:
+        return reader.metadata
+    return None
 
 
 def salvage(

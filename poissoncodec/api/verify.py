@@ -9,6 +9,7 @@ from poissoncodec import models
 from poissoncodec.base.limits import Limits
 from poissoncodec.base.progress import Progress
 from poissoncodec.container.source import Origin
+from poissoncodec.display import html, summaries
 from poissoncodec.entropy import omega
 from poissoncodec.entropy.books import LINES, Books
 from poissoncodec.errors import CorruptError, PmdlError
@@ -51,6 +52,12 @@ class Report:
 
     def as_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
+
+    def _repr_html_(self) -> str:
+        verdict = "balance" if self.balanced else "do not balance"
+        names, *rows = summaries.books(self)
+        facts = {"data": "intact", "books": f"{verdict} ({summaries.margin(self)})"}
+        return html.card("poissoncodec.Report", facts, html.table(names, rows))
 
 
 def verify(

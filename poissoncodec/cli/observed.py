@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,20 +10,32 @@ import click
 import numpy as np
 
 import poissoncodec as pc
-from poissoncodec.cli import console, files, scenes
+from poissoncodec.api.read import reachable_metadata
+from poissoncodec.cli import console, files, outputs, packs
+from poissoncodec.display import scenes
+from poissoncodec.formats import grids
 from poissoncodec.formats.choice import Source, choose_exposure, describe
 
 
 class Observed:
-    """`given` is what the library takes: the path of a .pmdl file, or else the array."""
+    """`given` is what the library takes: a .pmdl file, by itself or from a pack, or else the array."""
 
     def __init__(
         self, path: Path, select: str | None, limits: pc.Limits, stack: contextlib.ExitStack
     ) -> None:
-        self._limits, self._stack = limits, stack
+        self._path, self._limits, self._stack = path, limits, stack
         self.exposure: np.ndarray | None = None
-        self.chosen = None if files.is_coded(path) else stack.enter_context(files.arrays([str(path)], select))
-        self.given = self.chosen.array if self.chosen else path
+        self.chosen: Source | None = None
+        self.given: Any = path
+        if packs.is_pack(path):
+            self.given = stack.enter_context(packs.coded(path, select, limits))
+        elif not files.is_coded(path):
+            self.chosen = stack.enter_context(files.arrays([str(path)], select))
+            self.given = self.chosen.array
+
+    @property
+    def metadata(self) -> dict[str, Any] | None:
+        return self.chosen.metadata if self.chosen else reachable_metadata(self.given, self._limits)
 
     @functools.cached_property
     def counts(self) -> Any:
@@ -33,14 +44,18 @@ class Observed:
             self.given if self.chosen else self._stack.enter_context(pc.open(self.given, limits=self._limits))
         )
 
+    def write(self, output: str, values: np.ndarray, what: str, keeps_unit: bool, force: bool) -> None:
+        """Write other values for the same cells, under the counts' header."""
+        outputs.array(output, values, force, self.metadata, grids.in_place(values.shape, what, keeps_unit))
+        packs.say_headerless(self._path, output)
+
     def panels(self, axes: tuple[int, ...] | None) -> list[tuple[int, ...]]:
         """The axes of a picture's panels. Ask before the work, since this refuses what cannot be drawn."""
-        if math.prod(self.counts.shape) > scenes.MOST_CELLS:
-            raise pc.PmdlError("the array is too large to draw beside its estimate; write an array instead")
+        scenes.require_room(self.counts.shape)
         return scenes.choose_axes(self.counts.shape, axes)
 
     def beside(self, intensity: np.ndarray) -> tuple[scenes.Scene, scenes.Scene]:
-        upward = scenes.is_upward((self.chosen or self.counts).metadata)
+        upward = scenes.is_upward(self.metadata or {})
         return scenes.of_estimate(np.asarray(self.counts), intensity, self.exposure is not None, upward)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from poissoncodec.base.limits import Limits
-from poissoncodec.cli import console
+from poissoncodec.cli import console, files
 from poissoncodec.container.source import Origin
 from poissoncodec.formats.kinds import shown
 from poissoncodec.packs import arrays, rebuild
@@ -28,6 +28,12 @@ def coded(path: Origin, select: str | None, limits: Limits) -> contextlib.Abstra
     if select is None and not is_pack(path):
         return contextlib.nullcontext(path)
     return arrays.selected(path, select, limits)
+
+
+def say_headerless(path: Origin, output: str) -> None:
+    """For an array output. A pack keeps headers as bytes of its files, apart from the arrays."""
+    if files.suffix(output, ".npy") != ".npy" and is_pack(path):
+        console.complain("an array from a pack has no header or coordinates; `unpack` restores its file")
 
 
 def counted(number: int, noun: str) -> str:

@@ -8,9 +8,10 @@ import numpy as np
 from astropy.io import fits
 
 from poissoncodec.formats import headers, kinds, raw
-from poissoncodec.formats.fits_reading import CARD, entries, lines
+from poissoncodec.formats.fits_reading import CARD, entries, lines, printable
+from poissoncodec.formats.fits_wcs import follow
 
-__all__ = ["entries", "holds", "write"]
+__all__ = ["entries", "follow", "holds", "write"]
 
 RECORD = 2880  # Headers and data are padded to this many bytes.
 
@@ -48,11 +49,11 @@ def write(path: Path, shape: raw.Shape, dtype: np.dtype, blocks: raw.Blocks, hea
 
 
 def _header(layout: Any, stored: list[Any]) -> bytes:
-    """The layout's cards, then the stored ones. A stored line is one printable card, whatever it holds."""
+    """The layout's cards, then the stored ones."""
     cards = lines(layout.tostring(endcard=False, padding=False))
     kept = False
     for item in stored:
-        line = re.sub(r"[^ -~]", "?", str(item))[:CARD]
+        line = printable(item)
         if not line.upper().startswith("CONTINUE"):  # A continuation shares the fate of its card.
             with kinds.quietly():
                 keyword = fits.Card.fromstring(line).keyword  # This sees through HIERARCH.

@@ -69,6 +69,11 @@ def lines(text: str) -> list[str]:
     return [text[start : start + CARD].rstrip() for start in range(0, len(text), CARD)]
 
 
+def printable(line: object) -> str:
+    """One card of the characters that FITS allows, whatever a stored line holds."""
+    return re.sub(r"[^ -~]", "?", str(line))[:CARD]
+
+
 def _text(hdu: Any, content: np.ndarray) -> str:
     """The cards before END, from the file itself: astropy does not print one that breaks the rules."""
     if isinstance(hdu, fits.CompImageHDU):

@@ -23,7 +23,19 @@ from poissoncodec.formats.tiff_bytes import spans_of, unexplained
 
 # Offsets and tables that mean nothing outside their file, and can be long.
 LAYOUT_TAGS = {"StripOffsets", "StripByteCounts", "TileOffsets", "TileByteCounts", "SubIFDs", "JPEGTables"}
-IMAGEJ_KEYS = ("unit", "spacing", "finterval", "fps")  # Calibration that does not touch the values.
+# Calibration that does not touch the values.
+IMAGEJ_KEYS = (
+    "unit",
+    "yunit",
+    "zunit",
+    "tunit",
+    "spacing",
+    "finterval",
+    "fps",
+    "xorigin",
+    "yorigin",
+    "zorigin",
+)
 EER = (65000, 65001, 65002)  # The compressions of Falcon cameras' electron events.
 PLAIN_KINDS = ("generic", "shaped", "imagej")  # Vendors' kinds have blocks that no tag points to.
 

@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from poissoncodec.errors import PmdlError
-from poissoncodec.formats import headers, kinds, npy
+from poissoncodec.formats import headers, kinds, nexus, npy
 from poissoncodec.formats.raw import Blocks, Shape
 
 
@@ -36,6 +36,8 @@ def write(
 
     kind = check_output(path, shape, dtype)
     header = headers.fitting((metadata or {}).get(kind.module), shape)
+    if kind is kinds.HDF5:
+        header = nexus.self_contained(header)
     with atomic.output(Path(path), overwrite) as temporary:
         kind.load().write(Path(temporary), tuple(shape), np.dtype(dtype), blocks, header)
 

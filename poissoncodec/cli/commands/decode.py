@@ -1,10 +1,12 @@
 """The `decode` command: the whole array, a region of it, or what a damaged file still holds."""
 
+import contextlib
 import itertools
 import math
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -12,8 +14,8 @@ import numpy as np
 import poissoncodec as pc
 from poissoncodec.base.geometry import shape_of
 from poissoncodec.base.progress import Progress
-from poissoncodec.cli import console, files, options
-from poissoncodec.formats import raw
+from poissoncodec.cli import console, files, options, outputs, packs
+from poissoncodec.formats import grids, raw
 from poissoncodec.tiles import indexing
 
 # A region is read in blocks of whole tiles of about this many cells: work for all threads, in little memory.
@@ -76,11 +78,13 @@ def decode(
             missing = _salvage(reader, output, lost, force, progress)
         elif region:
             shape, blocks = _region(reader, region, progress)
-            # A header describes the whole array: its coordinates would be wrong for a part.
-            files.write_blocks(output, shape, reader.dtype, blocks, force)
+            header = outputs.header(output, _undamaged_metadata(reader), grids.region(reader.shape, region))
+            files.write_blocks(output, shape, reader.dtype, blocks, force, header)
         else:
-            files.write_blocks(output, shape, reader.dtype, reader.tiles(progress), force, reader.metadata)
+            header = outputs.header(output, reader.metadata, grids.whole(shape))
+            files.write_blocks(output, shape, reader.dtype, reader.tiles(progress), force, header)
         size = reader.file_bytes
+        packs.say_headerless(path, output)
 
     cost = "" if region else f" from {console.density(size, shape)}"
     console.say(
@@ -92,6 +96,13 @@ def decode(
         console.complain("; ".join([*reader.damage, outcome if missing else "no cell is lost"]))
         return console.SALVAGED
     return 0
+
+
+def _undamaged_metadata(reader: pc.Reader) -> dict[str, Any] | None:
+    """Damage elsewhere in the file does not stop a region."""
+    with contextlib.suppress(pc.CorruptError):
+        return reader.metadata
+    return None
 
 
 def _salvage(reader: pc.Reader, output: str, lost: str, force: bool, progress: Progress) -> int:
@@ -107,7 +118,8 @@ def _salvage(reader: pc.Reader, output: str, lost: str, force: bool, progress: P
         masks = ((box, np.full(shape, is_lost)) for box, shape, is_lost in boxes)
         files.write_blocks(lost, reader.shape, np.dtype(bool), masks, force)
 
-    files.write_blocks(output, reader.shape, reader.dtype, blocks(), force, reader.metadata)
+    header = outputs.header(output, reader.metadata, grids.whole(reader.shape))
+    files.write_blocks(output, reader.shape, reader.dtype, blocks(), force, header)
     return sum(math.prod(shape) for _, shape, is_lost in boxes if is_lost)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import poissoncodec as pc
 from poissoncodec import formats
-from poissoncodec.cli import console, files, observed, options
+from poissoncodec.cli import console, files, observed, options, outputs
 
 
 @click.command(short_help="Estimate the intensity behind the counts.")
@@ -33,7 +33,7 @@ def denoise(
     force: bool,
     **settings: Any,
 ) -> None:
-    """Estimate the intensity behind the counts in an array or a .pmdl file. There is nothing to tune.
+    """Estimate the intensity behind the counts in an array, a .pmdl file or a pack. There is nothing to tune.
 
     OUTPUT is an array (.npy, .fits, .h5, .tif, .zarr) or a picture (.png, .pdf, .svg). A pipe gets .npy.
     """
@@ -46,7 +46,7 @@ def denoise(
     with observed.read(source, select, exposure, exposure_select, settings["limits"]) as data:
         # What cannot be written is refused before the work, which may be long.
         if picture:
-            from poissoncodec.cli import pictures
+            from poissoncodec.display import pictures
 
             panels = data.panels(axes)
         elif output != files.PIPE:
@@ -55,10 +55,10 @@ def denoise(
         with console.progress("denoising") as progress:
             intensity = pc.denoise(data.given, data.exposure, progress=progress, **settings)
         if picture:
-            title = [files.title(source, intensity.shape)]
-            pictures.save(pictures.parse(*data.beside(intensity), None, panels, title), output, force)
+            title = [outputs.title(source, intensity.shape)]
+            outputs.picture(pictures.parse(*data.beside(intensity), None, panels, title), output, force)
         else:
-            files.write_array(output, intensity, force)
+            data.write(output, intensity, "the denoised intensity", not exposure, force)
 
     if unknown := np.count_nonzero(np.isnan(intensity)):
         console.say(f"NaN at marks{' and where there is no exposure' if exposure else ''}: {unknown:,} cells")

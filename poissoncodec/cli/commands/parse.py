@@ -5,10 +5,10 @@ import csv
 from typing import Any
 
 import click
-import numpy as np
 
 import poissoncodec as pc
-from poissoncodec.cli import console, files, observed, options
+from poissoncodec.cli import console, files, observed, options, outputs
+from poissoncodec.display import scenes
 from poissoncodec.models import MODELS
 
 # Rows of CSV are formatted this many at a time, so that millions of regions need little memory.
@@ -50,7 +50,7 @@ def parse(
     force: bool,
     **settings: Any,
 ) -> None:
-    """Find the regions of constant intensity in an array or a .pmdl file.
+    """Find the regions of constant intensity in an array, a .pmdl file or a .pmdz pack.
 
     OUTPUT is a table of regions (.csv), a picture (.png, .pdf, .svg) or the intensity (.npy, .fits, .h5,
     .tif, .zarr). Without OUTPUT, the table is printed.
@@ -64,21 +64,23 @@ def parse(
 
     with observed.read(source, select, exposure, exposure_select, settings["limits"]) as data:
         if picture:
-            from poissoncodec.cli import pictures
+            from poissoncodec.display import pictures
 
             panels = data.panels(axes)
 
         result = pc.parse(data.given, exposure=data.exposure, **settings)
         summary = f"{console.regions(len(result.regions))}, by the {result.model} model"
         if picture:
-            boxes = np.stack([result.regions["start"], result.regions["stop"]], axis=1)
-            title = [files.title(source, result.shape), summary]
+            boxes = scenes.boxes_of(result.regions)
+            title = [outputs.title(source, result.shape), summary]
             figure = pictures.parse(*data.beside(result.intensity()), boxes, panels, title)
-            pictures.save(figure, output, force)
+            outputs.picture(figure, output, force)
         elif table:
             _write_table(result, output, force)
+        elif labels:
+            data.write(output, result.labels(), "the parse's region numbers", False, force)
         else:
-            files.write_array(output, result.labels() if labels else result.intensity(), force)
+            data.write(output, result.intensity(), "the parse's intensity", not exposure, force)
 
     console.say_marks(result.marks)
     if result.tiled:

@@ -1,14 +1,16 @@
 """The `preview` command: what the first bytes of a file show."""
 
 import contextlib
-import math
 
 import click
 import numpy as np
 
 import poissoncodec as pc
-from poissoncodec.cli import console, files, options, packs, scenes
+from poissoncodec.api.read import reachable_metadata
+from poissoncodec.cli import console, files, options, outputs, packs
 from poissoncodec.container.source import Origin
+from poissoncodec.display import scenes, words
+from poissoncodec.formats import grids
 
 SHEET_STAGES = 6
 # A contact sheet's last prefix is about this many times its first, at most. Less shows next to nothing.
@@ -64,54 +66,37 @@ def preview(
     with files.reachable(source, max_bytes) as given, packs.coded(given, select, limits) as path:
         view = pc.preview(path, level=level, max_bytes=max_bytes, limits=limits)
         if picture:
-            from poissoncodec.cli import pictures
+            from poissoncodec.display import pictures
 
-            panels, title = scenes.choose_axes(view.shape, axes), [files.title(source, view.shape)]
-            upward = _is_upward(path, limits)
+            panels, title = scenes.choose_axes(view.shape, axes), [outputs.title(source, view.shape)]
+            upward = scenes.is_upward(reachable_metadata(path, limits) or {})
             if sheet:
                 stages = {
-                    _caption(stage, "\n"): _scene(stage, upward) for stage in _stages(path, view, limits)
+                    words.stage(stage, "\n"): scenes.of_preview(stage, upward)
+                    for stage in _stages(path, view, limits)
                 }
                 figure = pictures.sheet(stages, panels[0], title)
             else:
-                figure = pictures.preview(_scene(view, upward), panels, [*title, _caption(view)])
-            pictures.save(figure, output, force)
+                figure = pictures.field(scenes.of_preview(view, upward), panels, [*title, words.stage(view)])
+            outputs.picture(figure, output, force)
         else:
-            files.write_array(output, _sums(view) if sums else view.intensity(), force)
+            values, made = (_sums(view), "block sums") if sums else (view.intensity(), "intensity")
+            what = f"the {made} of a preview at level {view.level}"
+            change = (
+                grids.binned(view.shape, view.block or (), what) if sums else grids.in_place(view.shape, what)
+            )
+            # A .npy holds no header, so the far end of the file is not fetched for one.
+            metadata = {} if files.suffix(output, ".npy") == ".npy" else reachable_metadata(path, limits)
+            outputs.array(output, values, force, metadata, change)
+            packs.say_headerless(given, output)
     console.say_marks(view.marks)
-    console.say(f"{files.name(output)}: {console.dimensions(view.shape)} from {_caption(view)}")
-
-
-def _caption(view: pc.Preview, between: str = ": ") -> str:
-    used = f"{view.bytes_used:,} bytes{between}"
-    if view.regions is not None:
-        return used + console.regions(len(view.regions))
-    return f"{used}level {view.level}, blocks of {console.dimensions(view.block or ())}"
+    console.say(f"{files.name(output)}: {console.dimensions(view.shape)} from {words.stage(view)}")
 
 
 def _sums(view: pc.Preview) -> np.ndarray:
     if view.sums is None:
         raise pc.PmdlError("a file of the recursive model has regions and no block sums; `parse` lists them")
     return view.sums
-
-
-def _is_upward(path: Origin, limits: pc.Limits) -> bool:
-    """The metadata lies at the end, so a file that is cut short cannot tell."""
-    with contextlib.suppress(pc.PmdlError), pc.open(path, limits=limits) as reader:
-        return scenes.is_upward(reader.metadata)
-    return False
-
-
-def _scene(view: pc.Preview, upward: bool) -> scenes.Scene:
-    fits = math.prod(view.shape) <= scenes.MOST_CELLS
-    if view.regions is not None and not fits:
-        return scenes.of_regions(view.regions, view.shape)._replace(upward=upward)
-    scene = scenes.Scene(view.rates(), view.block or (1,) * len(view.shape), view.shape, upward=upward)
-    codes = view.mark_codes() if view.marks and fits else None
-    if codes is None:
-        return scene
-    saturated = np.append(False, scenes.is_saturated(view.mark_values))[codes]
-    return scene._replace(marked=codes > 0, saturated=saturated)
 
 
 def _stages(path: Origin, last: pc.Preview, limits: pc.Limits) -> list[pc.Preview]:

@@ -1,14 +1,14 @@
 """Draws scenes with matplotlib: previews, contact sheets and estimates."""
 
+import io
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from poissoncodec.cli import files, scenes
-from poissoncodec.cli.scenes import MOST_ASPECT, Scene
+from poissoncodec.display import scenes
+from poissoncodec.display.scenes import MOST_ASPECT, Scene
 from poissoncodec.errors import PmdlError
-from poissoncodec.formats.kinds import shown
 
 try:
     from matplotlib.axes import Axes
@@ -16,20 +16,33 @@ try:
     from matplotlib.figure import Figure
     from matplotlib.patches import Patch
 
-    from poissoncodec.cli.panels import SHADES, draw_row
+    from poissoncodec.display.panels import SHADES, draw_row
 except ModuleNotFoundError as error:
     raise PmdlError("pictures need matplotlib; install it with: pip install matplotlib") from error
 
 ESTIMATE = "#d9480f"
 # More outlines than this would hide the estimate that they lie on.
 MOST_OUTLINES = 20_000
-DPI = 150
+DPI, NOTEBOOK_DPI = 150, 80
 
 
-def preview(scene: Scene, panels: list[tuple[int, ...]], title: list[str]) -> Figure:
+class Picture(Figure):
+    """A figure that shows in a notebook without pyplot, which would keep it alive."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(png := io.BytesIO(), format="png", dpi=NOTEBOOK_DPI)
+        return png.getvalue()
+
+
+def field(
+    scene: Scene, panels: list[tuple[int, ...]], title: list[str], boxes: np.ndarray | None = None
+) -> Figure:
+    """One field, with the edges of `boxes` on its images."""
     figure = _figure(title, sum(_size(scene, axes)[0] for axes in panels) + 1, _size(scene, panels[0])[1] + 1)
     for plot, axes in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
         draw_row([plot], [scene], axes, mean=len(axes) == 2 and axes != panels[0])
+        if boxes is not None and len(axes) == 2:
+            plot.set_title("estimate" + _outline(plot, boxes[:, :, axes]))
     return _with_legend(figure)
 
 
@@ -89,14 +102,9 @@ def _overlay(
     plot.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0)
 
 
-def save(figure: Figure, output: str, force: bool) -> None:
-    with files.writing(output, force) as file:
-        figure.savefig(file, format=files.suffix(output, ".png")[1:], dpi=DPI)
-
-
 def _figure(title: list[str], width: float, height: float) -> Figure:
-    figure = Figure((max(width, 7.0), height), layout="compressed")
-    figure.suptitle("\n".join(map(shown, title)), parse_math=False, size="medium")
+    figure = Picture((max(width, 7.0), height), layout="compressed")
+    figure.suptitle("\n".join(title), parse_math=False, size="medium")
     return figure
 
 

@@ -7,8 +7,8 @@ from matplotlib import colormaps, colors, ticker
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 
-from poissoncodec.cli import console, scenes
-from poissoncodec.cli.scenes import MOST_ASPECT, Projection, Scene
+from poissoncodec.display import scenes, words
+from poissoncodec.display.scenes import MOST_ASPECT, Projection, Scene
 
 # Neither colour occurs in the colour map.
 SHADES = {"marked": "#9a9a9a", "saturated": "#00e5ff"}
@@ -26,7 +26,7 @@ def draw_row(
     unit = _unit(row[-1], axes, mean)
     step = tuple(int(edges[1]) for edges in views[-1].edges)
     if len(row) < 3 and any(length > row[-1].block[axis] for length, axis in zip(step, axes, strict=True)):
-        unit += f" (means of {console.dimensions(step)})"
+        unit += f" (means of {words.dimensions(step)})"
     lows, knees, highs = zip(*(_range(v.values, 99.9 if len(axes) == 2 else 100) for v in views), strict=True)
     low, knee, high = min(lows), knees[-1], max(highs)
     stretched = high > MOST_LINEAR[len(axes)] * knee

@@ -66,6 +66,27 @@ def of_estimate(
     return raw, raw._replace(rates=intensity, exposed=exposed)
 
 
+def boxes_of(regions: np.ndarray) -> np.ndarray:
+    """Each region's start and stop: (regions, 2, axes)."""
+    return np.stack([regions["start"], regions["stop"]], axis=1)
+
+
+def require_room(shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > MOST_CELLS:
+        raise PmdlError("the array is too large to draw with its estimate; write an array instead")
+
+
+def of_preview(view: Any, upward: bool) -> Scene:
+    fits = math.prod(view.shape) <= MOST_CELLS
+    if view.regions is not None and not fits:
+        return of_regions(view.regions, view.shape)._replace(upward=upward)
+    scene = Scene(view.rates(), view.block or (1,) * len(view.shape), view.shape, upward=upward)
+    codes = view.mark_codes() if view.marks and fits else None
+    if codes is None:
+        return scene
+    return scene._replace(marked=codes > 0, saturated=np.append(False, is_saturated(view.mark_values))[codes])
+
+
 def of_regions(regions: np.ndarray, shape: tuple[int, ...]) -> Scene:
     """A field too large to expand: each region's count is spread over the blocks that it touches."""
     block = np.ones(len(shape), np.int64)
@@ -79,14 +100,14 @@ def of_regions(regions: np.ndarray, shape: tuple[int, ...]) -> Scene:
     return Scene(sums / blocks.sizes(shape, sides), sides, shape)
 
 
-def choose_axes(shape: tuple[int, ...], given: tuple[int, ...] | None) -> list[tuple[int, ...]]:
+def choose_axes(shape: tuple[int, ...], given: Sequence[int] | None) -> list[tuple[int, ...]]:
     """The axes of each panel: a series, an image, an image and a spectrum, or a scan and its pattern."""
     if not shape or not math.prod(shape):
         raise PmdlError(f"an array of shape {shape} has nothing to draw")
     long = [axis for axis, length in enumerate(shape) if length > 1] or [0]
-    given = given or _likely_axes(shape, long)
+    given = tuple(given or ()) or _likely_axes(shape, long)
     if len(given) > 4 or len(set(given)) < len(given) or not set(given) <= set(range(len(shape))):
-        raise PmdlError(f"--axes takes up to four different axes, from 0 to {len(shape) - 1}")
+        raise PmdlError(f"a picture takes up to four different axes, from 0 to {len(shape) - 1}")
     rest = given[2:] or sorted(set(long) - set(given), key=lambda axis: -shape[axis])[:1]
     return [given[:2], tuple(rest)] if rest and len(given) > 1 else [given]
 
