@@ -2,7 +2,21 @@
 
 import click
 
-from corpus.bench import basics, large, matrix, parse, previews, stores, versus
+from corpus.bench import (
+    basics,
+    compiling,
+    denoise,
+    hdf5,
+    large,
+    matrix,
+    packs,
+    paper_memory,
+    parse,
+    previews,
+    stores,
+    sums,
+    versus,
+)
 
 main = click.Group(
     help="Measure poissoncodec. Each command prints Markdown tables, and checks what it decodes.",
@@ -12,6 +26,7 @@ main = click.Group(
         matrix.small,
         previews.previews,
         previews.progressive,
+        sums.sums,
         large.frame,
         large.huge,
         large.cells,
@@ -19,10 +34,15 @@ main = click.Group(
         parse.edges,
         parse.combs,
         parse.paper,
+        paper_memory.paper_memory,
+        denoise.denoise,
+        packs.packs,
+        hdf5.hdf5,
         stores.zarr_codecs,
         stores.dask_workers,
         basics.flat,
         basics.startup,
+        compiling.compiling,
     ],
     context_settings={"show_default": True},
 )

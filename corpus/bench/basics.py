@@ -21,9 +21,9 @@ def flat(side: int) -> None:
         data = pc.encode(counts)
         common.require_same(counts, pc.decode(data))
         ideal = float(-stats.poisson.logpmf(counts, mean).sum() / np.log(256))
-        return [f"{mean:g}", ideal, len(data), f"{len(data) / ideal - 1:+.3%}", 1.005 * ideal + 100]
+        return [f"{mean:g}", ideal, len(data), f"{len(data) / ideal - 1:+.3%}"]
 
-    header = ["mean", "ideal bytes", "our bytes", "excess", "ideal + 0.5% + 100"]
+    header = ["mean", "ideal bytes", "our bytes", "excess"]
     common.table(f"Flat fields of {side}x{side}", header, map(row, [0.01, 1, 100, 100_000]))
 
 

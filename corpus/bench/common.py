@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import click
 import numpy as np
+import psutil
 
 from corpus import synthetic
 
@@ -19,6 +20,7 @@ T = TypeVar("T")
 COMMAND = [sys.executable, "-m", "poissoncodec"]
 # A call is repeated, and its best time kept, until it has had this many runs or this much time.
 RUNS, PATIENCE_SECONDS = 5, 0.25
+POLL_SECONDS = 0.01
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 crop_option = click.option("--cells", type=int, help="Crop each array to at most this many cells.")
@@ -43,6 +45,20 @@ def command(*args: object, env: dict[str, str] | None = None) -> tuple[float, st
     return time.perf_counter() - start, done.stderr
 
 
+def watch(*args: object) -> tuple[float, float]:
+    """Run the command line. Return its seconds, and its peak anonymous memory in MB (Linux only)."""
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen([*COMMAND, *map(str, args), "--quiet"]) as process:
+        while process.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                memory = process.memory_info()
+                peak = max(peak, memory.rss - memory.shared)
+            time.sleep(POLL_SECONDS)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return time.perf_counter() - start, peak / 1e6
+
+
 def require_same(given: np.ndarray, decoded: np.ndarray) -> None:
     same_kind = (given.shape, given.dtype) == (decoded.shape, decoded.dtype)
     if not (same_kind and np.array_equal(given, decoded, equal_nan=given.dtype.kind == "f")):
@@ -54,6 +70,10 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
     click.echo(f"\n### {title}\n\n| {' | '.join(header)} |\n|---{'|--:' * (len(header) - 1)}|")
     for row in rows:
         click.echo(f"| {' | '.join(map(_cell, row))} |")
+
+
+def sides(shape: Sequence[int]) -> str:
+    return "x".join(map(str, shape))
 
 
 def _cell(value: object) -> str:

@@ -57,7 +57,3 @@ def compiling(other: Path | None, side: int) -> None:
         ["four encodes at once", four, four / encode, "one encode"],
     ]
     common.table(f"First runs, {side}x{side}", ["command", "CPU seconds", "ratio", "to"], rows)
-
-
-if __name__ == "__main__":
-    compiling()

@@ -8,7 +8,6 @@ import numpy as np
 
 import poissoncodec as pc
 from corpus.bench import common
-from corpus.bench.large import _watch
 
 MEAN = 10
 
@@ -32,8 +31,8 @@ def denoise(small: int, large: int, peer: Path | None) -> None:
     with common.scratch() as folder:
         np.save(folder / "tiny.npy", counts[:16, :16])
         np.save(folder / "large.npy", common.waves(large**2, MEAN, 0))
-        start_up = _watch("denoise", folder / "tiny.npy", folder / "tiny-out.npy")[0]
-        seconds, megabytes = _watch("denoise", folder / "large.npy", folder / "large-out.npy")
+        start_up = common.watch("denoise", folder / "tiny.npy", folder / "tiny-out.npy")[0]
+        seconds, megabytes = common.watch("denoise", folder / "large.npy", folder / "large-out.npy")
 
     def row(name: str, side: int, time: float, memory: float | None = None) -> list[object]:
         over_peer = time / theirs if theirs and side == small else None
@@ -48,7 +47,3 @@ def denoise(small: int, large: int, peer: Path | None) -> None:
             row("all threads, by the command without its start-up", large, seconds - start_up, megabytes),
         ],
     )
-
-
-if __name__ == "__main__":
-    denoise()

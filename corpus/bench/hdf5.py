@@ -54,8 +54,4 @@ def _rows(path: Path, frames: int, side: int) -> Iterator[list[object]]:
                 raise click.ClickException("the filter stored something other than the API's files")
         calls = [(write, counts), (read,), (encode, counts), (decode, files)]
         best = np.min([[timed(*call)[0] for call in calls] for _ in range(ROUNDS)], axis=0)
-        yield [mean, *(1e9 * best[:2] / counts.size), *(best[2:] / best[:2])]
-
-
-if __name__ == "__main__":
-    hdf5()
+        yield [f"{mean:g}", *(1e9 * best[:2] / counts.size), *(best[2:] / best[:2])]

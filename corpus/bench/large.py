@@ -1,9 +1,7 @@
 """Large arrays: one frame of a stack, files larger than memory, and threads."""
 
-import contextlib
 import filecmp
 import io
-import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,14 +9,12 @@ from typing import Any
 
 import click
 import numpy as np
-import psutil
 from numpy.lib.format import open_memmap
 
 import poissoncodec as pc
 from corpus import synthetic
 from corpus.bench import common
 
-POLL_SECONDS = 0.01
 PREVIEW_BYTES = 8000
 ROUND_TRIP = ["shape", "GB", "encode, s", "decode, s", "encode, ns a cell", "decode, ns a cell"]
 ROUND_TRIP += ["encode, MB", "decode, MB", "blocks in 8 kB"]
@@ -50,6 +46,7 @@ def frame(frames: int) -> None:
     def row(mean: float) -> list[object]:
         stack = synthetic.flat((frames, 256, 256), mean).counts
         data, costs = pc.encode(stack), []
+        pc.open(data)[0]  # Loads the kernels.
         for index in np.linspace(0, frames - 1, 5).astype(int).tolist():
             file, start = _CountedFile(data), time.perf_counter()
             with pc.open(file) as reader:
@@ -57,7 +54,15 @@ def frame(frames: int) -> None:
             costs.append((file.taken, file.calls, 1e3 * (time.perf_counter() - start)))
             common.require_same(stack[index], read)
         taken, calls, milliseconds = map(max, zip(*costs, strict=True))
-        return [f"{mean:g}", tile, len(data), taken, f"{taken / len(data):.2%}", calls, milliseconds]
+        return [
+            f"{mean:g}",
+            common.sides(tile),
+            len(data),
+            taken,
+            f"{taken / len(data):.2%}",
+            calls,
+            milliseconds,
+        ]
 
     header = ["mean", "tile", "file bytes", "bytes read", "share", "calls", "ms"]
     common.table(f"One frame of {frames}x256x256", header, map(row, [0.01, 10]))
@@ -101,7 +106,7 @@ def _round_trip(counts: np.memmap) -> list[object]:
     np.save(tiny, synthetic.flat((64, 64)).counts)
     # The first pass fills the kernel cache, and the second times start-up.
     _, idle, (encode, decode) = (
-        [_watch("encode", source, coded, "-f"), _watch("decode", coded, back, "-f")]
+        [common.watch("encode", source, coded, "-f"), common.watch("decode", coded, back, "-f")]
         for source in [tiny, tiny, given]
     )
     if not filecmp.cmp(given, back, shallow=False):
@@ -110,21 +115,16 @@ def _round_trip(counts: np.memmap) -> list[object]:
         (run[0] - rest[0]) / counts.size * 1e9 for run, rest in zip([encode, decode], idle, strict=True)
     ]
     blocks = pc.preview(coded, max_bytes=PREVIEW_BYTES).sums.size
-    return [counts.shape, counts.nbytes / 1e9, encode[0], decode[0], *per_cell, encode[1], decode[1], blocks]
-
-
-def _watch(*args: object) -> tuple[float, float]:
-    """Run the command line. Return its seconds, and its peak anonymous memory in MB (Linux only)."""
-    start, peak = time.perf_counter(), 0
-    with psutil.Popen([*common.COMMAND, *map(str, args), "--quiet"]) as process:
-        while process.poll() is None:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                memory = process.memory_info()
-                peak = max(peak, memory.rss - memory.shared)
-            time.sleep(POLL_SECONDS)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    return time.perf_counter() - start, peak / 1e6
+    return [
+        common.sides(counts.shape),
+        counts.nbytes / 1e9,
+        encode[0],
+        decode[0],
+        *per_cell,
+        encode[1],
+        decode[1],
+        blocks,
+    ]
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""Packs of a CBF series beside tar with bzip2: time, size and memory. `python -m corpus.bench.packs`"""
+"""Packs of a CBF series beside tar with bzip2: time, size and memory."""
 
 import filecmp
 import os
@@ -87,7 +87,7 @@ def _tar(folder: Path, names: Sequence[str], ways: int) -> tuple[Cost, Cost, int
     return packing, unpacking, sum(tar.stat().st_size for tar in tars)
 
 
-@click.command(context_settings={"show_default": True})
+@click.command()
 @click.option("--frames", type=click.IntRange(20), default=2000, help="The length of the series.")
 @click.option(
     "--like",
@@ -136,7 +136,3 @@ def packs(frames: int, like: Path | None) -> None:
         header,
         [*([*row, None] for row in rows), ["unpack one frame", *one, None, one.seconds / many[1].seconds]],
     )
-
-
-if __name__ == "__main__":
-    packs()

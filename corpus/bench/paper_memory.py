@@ -1,4 +1,4 @@
-"""Peak memory of the paper's models on one large tile: `python -m corpus.bench.paper_memory`."""
+"""Peak memory of the paper's models on one large tile."""
 
 import tracemalloc
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import click
 import numpy as np
 
 import poissoncodec as pc
-from corpus.bench.common import require_same, table
+from corpus.bench.common import require_same, sides, table
 from poissoncodec.base.threads import BYTES_A_CELL
 
 
@@ -27,17 +27,14 @@ def _row(model: str, counts: np.ndarray) -> list[object]:
     decoding, back = _peak(pc.decode, data)
     require_same(counts, back)
     each = [encoding / counts.size, decoding / counts.size]
-    return [model, "x".join(map(str, counts.shape)), *each, max(each) / BYTES_A_CELL]
+    return [model, sides(counts.shape), *each, max(each) / BYTES_A_CELL]
 
 
-@click.command()
+@click.command("paper-memory")
 @click.option("--side", default=5000, help="The side of the image.")
-def main(side: int) -> None:
+def paper_memory(side: int) -> None:
+    """Peak bytes a cell of `tree` and `recursive`, on an image and on a series."""
     image = np.random.default_rng(0).poisson(5, (side, side)).astype(np.uint16)
     rows = (_row(model, counts) for model in ("tree", "recursive") for counts in (image, image.ravel()))
     header = ["model", "shape", "encode, bytes a cell", "decode, bytes a cell", "over a thread's allowance"]
     table("Memory of the paper's models", header, rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import geometric_mean
 
 import click
 import numpy as np
@@ -110,18 +111,19 @@ def combs(cells: int) -> None:
 @crop_option
 def paper(folder: Path, cells: int | None) -> None:
     """Encode the 2-D arrays of FOLDER with the paper's models, beside JPEG XL at effort 7."""
+    found: dict[str, list[tuple[float, float]]] = {model: [] for model in PAPER_MODELS}
+    for _, counts in arrays(folder, cells):
+        if counts.squeeze().ndim != 2:
+            continue
+        theirs, parts = timed(PEERS["JPEG XL 7"].encode, unsigned(counts))
+        for model in PAPER_MODELS:
+            require_same(counts, pc.decode(pc.encode(counts, model)))
+            ours, data = timed(pc.encode, counts, model, threads=1)
+            found[model].append((theirs / ours, len(data) / sum(map(len, parts))))
 
-    def rows() -> Iterator[list[object]]:
-        for name, counts in arrays(folder, cells):
-            if counts.squeeze().ndim != 2:
-                continue
-            theirs, parts = timed(PEERS["JPEG XL 7"].encode, unsigned(counts))
-            row: list[object] = [name, theirs / counts.size * 1e9]
-            for model in PAPER_MODELS:
-                require_same(counts, pc.decode(pc.encode(counts, model)))
-                ours, data = timed(pc.encode, counts, model, threads=1)
-                row += [theirs / ours, len(data) / sum(map(len, parts))]
-            yield row
+    def row(model: str) -> list[object]:
+        speeds, sizes = zip(*found[model], strict=True)
+        return [model, len(sizes), geometric_mean(speeds), min(speeds), geometric_mean(sizes), max(sizes)]
 
-    columns = [f"{model} {what}" for model in PAPER_MODELS for what in ("speed", "size")]
-    table("Encoding on one thread, relative to JPEG XL 7", ["array", "JPEG XL, ns a cell", *columns], rows())
+    header = ["model", "arrays", "speed", "worst", "size", "worst"]
+    table("Encoding on one thread, over JPEG XL 7 (geometric means)", header, map(row, PAPER_MODELS))

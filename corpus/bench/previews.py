@@ -22,17 +22,27 @@ SHARES = (0.005, 0.02, 0.1, 0.3)
 def previews(folder: Path, cells: int | None, over: int) -> None:
     """Blocks in the first 2% of each file, and the time to get their sums on one thread."""
 
-    def rows() -> Iterator[list[object]]:
+    def rows() -> Iterator[tuple[str, int, int, float]]:
         for name, counts in common.arrays(folder, cells):
             data = pc.encode(counts)
             if len(data) > over:
+                pc.decode(data), _sums(data[: len(data) // 50])  # Loads the kernels.
                 decode, _ = common.timed(pc.decode, data, threads=1)
                 preview, sums = common.timed(_sums, data[: len(data) // 50])
-                share = f"{preview / decode:.1%}"
-                yield [name, counts.size, len(data), sums.size, 1e3 * preview, 1e3 * decode, share]
+                yield name, counts.size, sums.size, preview / decode
 
-    header = ["array", "cells", "file bytes", "blocks", "preview, ms", "decode, ms", "preview / decode"]
-    common.table("The first 2% of the file", header, rows())
+    def summary(title: str, group: list[tuple[str, int, int, float]]) -> list[object]:
+        names, _, blocks, shares = zip(*group, strict=True)
+        fewest, slowest = f"{min(blocks):,} ({names[np.argmin(blocks)]})", f"{max(shares):.1%}"
+        return [title, len(group), fewest, round(np.median(blocks)), f"{np.median(shares):.1%}", slowest]
+
+    found = list(rows())
+    groups = {
+        "under a million": [row for row in found if row[1] < 10**6],
+        "a million or more": [row for row in found if row[1] >= 10**6],
+    }
+    header = ["cells", "arrays", "fewest blocks", "median blocks", "median time / decode", "longest"]
+    common.table("The first 2% of the file", header, (summary(*item) for item in groups.items() if item[1]))
 
 
 def _sums(prefix: bytes) -> np.ndarray:

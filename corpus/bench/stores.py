@@ -46,14 +46,14 @@ def zarr_codecs(frames: int) -> None:
 
 def _codec_rows(mean: float, frames: int) -> Iterator[list[object]]:
     counts = np.concatenate([frame(mean, seed) for seed in range(frames)])
-    pc.decode(pc.encode(counts[:1]))
+    _warm_up(mean)
     encoding, files = timed(lambda: [pc.encode(chunk, threads=1) for chunk in np.split(counts, frames)])
     decoding, chunks = timed(lambda: [pc.decode(file, threads=1) for file in files])
     require_same(counts, np.concatenate(chunks))
 
     def row(name: str, size: int, write: float, read: float) -> list[object]:
         each = (8 * size / counts.size, 1e9 * write / counts.size, 1e9 * read / counts.size)
-        return [mean, name, *each, encoding / write, decoding / read]
+        return [f"{mean:g}", name, *each, encoding / write, decoding / read]
 
     yield row("direct API", sum(map(len, files)), encoding, decoding)
     for name, options in CODECS.items():

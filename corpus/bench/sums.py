@@ -22,6 +22,7 @@ def _row(name: str, counts: np.ndarray) -> list[object]:
     data = pc.encode(counts)
     with opened(data) as archive:
         first = archive.geometry.order[-1]
+    pc.decode(data), pc.open(data).sum(first)  # Loads the kernels.
     whole, decoded = common.timed(pc.decode, data, 1)
     common.require_same(counts, decoded)
     ratios = []
@@ -35,10 +36,6 @@ def _row(name: str, counts: np.ndarray) -> list[object]:
 @click.command()
 @click.option("--side", default=192, help="Each array has this many cells, cubed.")
 def sums(side: int) -> None:
-    """Time of a sum over that of a full decode, on one thread. The target for the first axis is 1/3."""
+    """Time of a sum over that of a full decode, on one thread."""
     rows = (_row(name, counts.astype(np.uint16)) for name, counts in _arrays(side))
     common.table("Sums over a decode", ["array", "axis merged first", "that axis", "slowest axis"], rows)
-
-
-if __name__ == "__main__":
-    sums()

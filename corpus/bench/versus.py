@@ -12,7 +12,9 @@ import poissoncodec as pc
 from corpus.bench import common
 from corpus.bench.peers import PEERS, Codec, unsigned
 
-DEFAULT, BEST, COMMAND_LINE = "poissoncodec", "poissoncodec --best", "command line"
+DEFAULT, BEST = "poissoncodec", "poissoncodec --best"
+# The peer whose figures stand beside ours for each array.
+RIVAL = "pcodec"
 
 
 class Result(NamedTuple):
@@ -40,7 +42,7 @@ CODECS = {DEFAULT: _ours("default"), BEST: _ours("best"), **PEERS}
 @click.command()
 @click.argument("folder", type=common.FOLDER)
 @common.crop_option
-@click.option("--skip", multiple=True, type=click.Choice([*CODECS, COMMAND_LINE][1:]), help="Leave one out.")
+@click.option("--skip", multiple=True, type=click.Choice([*CODECS][1:]), help="Leave one out.")
 @click.option("--plot", type=click.Path(path_type=Path), help="Draw size against speed in this file.")
 def peers(folder: Path, cells: int | None, skip: tuple[str, ...], plot: Path | None) -> None:
     """Size and one-thread speed on the integer-valued arrays of FOLDER, beside other codecs."""
@@ -50,27 +52,22 @@ def peers(folder: Path, cells: int | None, skip: tuple[str, ...], plot: Path | N
     compact: Results = defaultdict(dict)
     stored: Results = defaultdict(dict)
     for array, counts in common.arrays(folder, cells):
-        click.echo(array, err=True)
         ours, theirs = _smallest_dtype(counts), unsigned(counts)
         for name, codec in codecs.items():
-            if name in (DEFAULT, BEST) and not compact[name]:
-                _measure(codec, ours)  # The first call loads or compiles the kernels.
+            if name == DEFAULT or (name == BEST and not compact[name]):
+                _measure(codec, ours)  # A first call may load or compile a kernel.
             compact[name][array] = _measure(codec, theirs if name in PEERS else ours)
             if codec.any_dtype:
                 stored[name][array] = _measure(codec, counts)
-        if COMMAND_LINE not in skip:
-            stored[COMMAND_LINE][array] = _measure_command(counts)
 
     smallest = {a: min(compact[p][a].size for p in codecs if p in PEERS) for a in compact[DEFAULT]}
-    _print_arrays(compact, smallest)
     header = ["codec", "size / smallest peer", "worst", "encode, ns a cell", "decode, ns a cell"]
     for title, results in [("smallest dtype", compact), ("stored dtype", stored)]:
         rows = [_summary(name, result, smallest) for name, result in results.items()]
         common.table(f"Geometric means, in the {title}", header, [_format(*row) for row in rows])
         if plot and results is compact:
             _plot(rows, plot)
-    if COMMAND_LINE in stored:
-        click.echo("\nThe command line's times hold start-up, file access and the encoder's check.")
+    _print_arrays(compact, smallest)
 
 
 def _smallest_dtype(counts: np.ndarray) -> np.ndarray:
@@ -84,16 +81,6 @@ def _measure(codec: Codec, values: np.ndarray) -> Result:
     decode, back = common.timed(codec.decode, parts, values.dtype)
     common.require_same(values, back.reshape(values.shape))
     return Result(sum(map(len, parts)), encode / values.size * 1e9, decode / values.size * 1e9)
-
-
-def _measure_command(counts: np.ndarray) -> Result:
-    with common.scratch() as folder:
-        given, coded, back = folder / "in.npy", folder / "out.pmdl", folder / "back.npy"
-        np.save(given, counts)
-        encode, _ = common.command("encode", given, coded, "--threads", 1)
-        decode, _ = common.command("decode", coded, back, "--threads", 1)
-        common.require_same(counts, np.load(back))
-        return Result(coded.stat().st_size, encode / counts.size * 1e9, decode / counts.size * 1e9)
 
 
 Summary = tuple[str, float, float, float, float]
@@ -110,22 +97,20 @@ def _format(name: str, size: float, worst: float, *times: float) -> list[object]
 
 
 def _print_arrays(compact: Results, smallest: dict[str, int]) -> None:
+    sized = [name for name in (DEFAULT, BEST, RIVAL) if name in compact]
+    timed = [name for name in sized if name != BEST]
+
+    def row(array: str) -> list[object]:
+        winner = next(
+            name for name in compact if name in PEERS and compact[name][array].size == smallest[array]
+        )
+        sizes = (f"{compact[name][array].size / smallest[array]:.3f}" for name in sized)
+        times = (f"{compact[name][array].encode:.1f} / {compact[name][array].decode:.1f}" for name in timed)
+        return [array, winner, *sizes, *times]
+
+    header = ["array", "smallest peer", *sized, *(f"{name}, ns" for name in timed)]
     common.table(
-        "Size, as a share of the smallest peer's",
-        ["array", "our bytes", *compact],
-        (
-            [
-                array,
-                ours.size,
-                *(f"{results[array].size / smallest[array]:.3f}" for results in compact.values()),
-            ]
-            for array, ours in compact[DEFAULT].items()
-        ),
-    )
-    common.table(
-        "Encode / decode, in ns a cell",
-        ["array", *compact],
-        ([a, *(f"{r[a].encode:.1f} / {r[a].decode:.1f}" for r in compact.values())] for a in smallest),
+        "Size over the smallest peer's, and ns a cell to encode / decode", header, map(row, smallest)
     )
 
 
