@@ -1,6 +1,7 @@
 """Options that several commands share, and the small languages of their values."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,9 @@ import click
 
 import poissoncodec as pc
 from poissoncodec.cli import console
+from poissoncodec.formats.bins import Wanted
+from poissoncodec.formats.choice import Chooser, choose
+from poissoncodec.formats.events import Binning
 
 # Kept as text, since Path would turn the file "./-" into the pipe "-".
 FILE = click.Path(allow_dash=True, readable=False)
@@ -60,6 +64,26 @@ def _marks(text: str) -> tuple[int | float, ...]:
     return () if text == "none" else tuple(map(number, text.split(",")))
 
 
+def _bins(text: str) -> Binning:
+    def wanted(part: str) -> Wanted:
+        column, *rest = part.split(":")
+        width, *span = numbers = list(map(float, rest))
+        if not column.strip() or width <= 0 or not all(map(math.isfinite, numbers)):
+            raise ValueError(part)
+        if not span:
+            return Wanted(column.strip(), width)
+        low, high = span
+        if low >= high:
+            raise ValueError(part)
+        return Wanted(column.strip(), width, (low, high))
+
+    return Binning(tuple(map(wanted, text.split(","))))
+
+
+def _chooser(ctx: click.Context, param: click.Parameter, given: Binning | None) -> Chooser:
+    return given or choose
+
+
 def _limit(text: str) -> tuple[str, int]:
     name, value = text.split("=")
     return name.replace("-", "_"), size(value)
@@ -90,6 +114,14 @@ threads = click.option(
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 select = click.option("--select", metavar="NAME", help="The array to read, where a file holds several.")
+bins = click.option(
+    "--bin",
+    "chooser",
+    type=Parsed("COLUMN:WIDTH[:LOW:HIGH],..", "x:8,y:8 or time:0.5:0:600", _bins),
+    callback=_chooser,
+    metavar="COLUMN:WIDTH[:LOW:HIGH],..",
+    help="Count an event list's rows in bins on these columns. The first is the fastest axis.",
+)
 marks = click.option(
     "--marks",
     type=Parsed("V,..", "-1,65535,nan or none", _marks),

@@ -12,6 +12,7 @@ from poissoncodec.errors import PmdlError
 from poissoncodec.formats import raw
 from poissoncodec.formats.kinds import shown
 from poissoncodec.formats.lazy import fetch
+from poissoncodec.formats.sparse import Sparse
 
 SAMPLE_CELLS = 1 << 16  # Enough of a float array to tell whole numbers from measurements.
 LISTED = 20  # A message stays readable with this many names.
@@ -43,6 +44,7 @@ class Entry:
     auxiliary: bool = False  # The format says that it is not, so only --select takes it.
     refusal: str = ""  # Why it cannot be stored.
     parts: list[str] = field(default_factory=list)  # The entries that it is put together from.
+    listed_as: str = ""  # Its name when it is left out, if it shares one with others.
     notes: list[str] = field(default_factory=list)
     # Run for the chosen entry alone: refuses what is missing or damaged, and gives the other files it needs.
     account: Callable[[], Iterable[Path]] = tuple
@@ -86,7 +88,9 @@ def choose(entries: Sequence[Entry], select: str | None, where: str) -> Source:
         raise PmdlError(f"{where}: {chosen.refusal or shown(chosen.name) + ' is not an array of numbers'}")
     file_bytes = sum(path.stat().st_size for path in chosen.account())
     others = [e for e in entries if e is not chosen and not e.parts and e.name not in chosen.parts]
-    names = [entry.name for entry in sorted(others, key=lambda entry: -_cells(entry))]
+    others = [entry for entry in others if not entry.listed_as or entry.listed_as != chosen.name]
+    listed = (entry.listed_as or entry.name for entry in sorted(others, key=lambda entry: -_cells(entry)))
+    names = list(dict.fromkeys(listed))
     return Source(chosen.array, chosen.name, names, chosen.metadata(), chosen.notes, file_bytes)
 
 
@@ -118,6 +122,8 @@ def _plausible(entry: Entry) -> bool:
         return False
     if array.dtype.kind != "f":
         return True
+    if isinstance(array, Sparse) and array.stored is not None:
+        array = array.stored
     corner = tuple(slice(0, n) for n in raw.grown((1,) * len(array.shape), array.shape, SAMPLE_CELLS))
     try:
         sample = fetch(array, corner)

@@ -12,7 +12,7 @@ import h5py
 import hdf5plugin  # noqa: F401  Importing it registers bitshuffle, LZ4, Blosc and the other filters.
 import numpy as np
 
-from poissoncodec.formats import eiger, hdf5_filter, headers, raw
+from poissoncodec.formats import eiger, hdf5_filter, hdf5_sparse, headers, raw
 from poissoncodec.formats.choice import Entry
 from poissoncodec.formats.kinds import shown
 from poissoncodec.formats.lazy import Lazy
@@ -43,7 +43,7 @@ def entries(path: Path, stack: ExitStack) -> list[Entry]:
     for same in found.values():
         merged.append(max(same, key=lambda entry: entry.declared))
         merged[-1].aliases.extend(entry.name for entry in same)
-    return eiger.with_runs(merged)
+    return hdf5_sparse.with_matrices(file, eiger.with_runs(merged))
 
 
 def _identity(item: Any) -> tuple[str, int]:

@@ -20,6 +20,7 @@ class Kind(NamedTuple):
     signatures: tuple[bytes, ...] = ()
     libraries: str = ""
     writable: bool = False
+    sparse: bool = False  # It is written as a list of the cells that are not zero.
 
     def load(self) -> ModuleType:
         try:
@@ -35,9 +36,10 @@ HDF5 = Kind(
     "HDF5", "hdf5", (".h5", ".hdf5", ".nxs"), (b"\x89HDF\r\n\x1a\n",), "h5py hdf5plugin", writable=True
 )
 ZARR = Kind("Zarr", "zarr", (".zarr",), (), "zarr", writable=True)
+TEXT = Kind("text", "text", (".csv", ".tsv", ".txt", ".dat", ".tab"))
 KINDS = (
     NPY,
-    Kind("NumPy archive", "npz", (".npz",)),
+    Kind("NumPy archive", "npz", (".npz",), writable=True, sparse=True),
     Kind("FITS", "fits", (".fits", ".fit", ".fts"), (b"SIMPLE  =",), "astropy", writable=True),
     HDF5,
     Kind(
@@ -51,8 +53,8 @@ KINDS = (
     ZARR,
     Kind("CBF", "cbf", (".cbf",), (b"###CBF",), "fabio"),
     Kind("MRC", "mrc", (".mrc", ".mrcs", ".map", ".st", ".ali", ".rec"), (), "mrcfile"),
-    Kind("Matrix Market", "mtx", (".mtx",), (b"%%MatrixMarket",), "scipy"),
-    Kind("text", "text", (".csv", ".tsv", ".txt", ".dat", ".tab")),
+    Kind("Matrix Market", "mtx", (".mtx",), (b"%%MatrixMarket",), "scipy", writable=True, sparse=True),
+    TEXT,
 )
 
 

@@ -1,23 +1,27 @@
-"""Matrix Market files. The matrix is made dense one block at a time.
+"""Matrix Market files.
 
 SciPy's reader cuts a number at its first odd letter, so that 1e+05 is 1. NumPy's reads all of it or fails.
 """
 
+import re
 from contextlib import ExitStack
 from decimal import Decimal
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
+import scipy.io
 import scipy.sparse
 
 from poissoncodec.errors import LimitError
+from poissoncodec.formats import raw, sparse
 from poissoncodec.formats.choice import Entry
-from poissoncodec.formats.lazy import Lazy
+from poissoncodec.formats.sparse import EXACT_FLOAT
 
 MAX_CELLS = 1 << 38  # A million cells by 250,000 genes. A three-line file can claim any shape.
 MAX_ROWS = 1 << 28  # The row index is held in memory.
-EXACT_FLOAT = 2**53  # float64 holds every integer below this.
+# The format knows no widths, so our writer notes the dtype, by which `verify --against` compares.
+NOTED = re.compile(r"% ?dtype: (bool|u?int(8|16|32|64)|float(32|64))\s*")
 DTYPES = {"integer": "i8", "unsigned-integer": "u8", "real": "f8", "double": "f8", "pattern": "f8"}
 MIRRORS = {"general": 0, "symmetric": 1, "hermitian": 1, "skew-symmetric": -1}  # The other triangle's sign.
 
@@ -25,6 +29,9 @@ MIRRORS = {"general": 0, "symmetric": 1, "hermitian": 1, "skew-symmetric": -1}  
 def entries(path: Path, stack: ExitStack) -> list[Entry]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         layout, field, mirror = _banner(file.readline())
+        start = file.tell()
+        noted = NOTED.fullmatch(file.readline())
+        file.seek(start)
         shape, count = _size(file, layout, mirror)
         start = file.tell()
         table = _table(file, count, 1 if layout == "array" else 2 if field == "pattern" else 3)
@@ -34,14 +41,18 @@ def entries(path: Path, stack: ExitStack) -> list[Entry]:
             values = _large(np.loadtxt(file, str, comments="%", usecols=-1, ndmin=1), DTYPES[field])
         else:
             values = _small(values, DTYPES[field])
+    if noted:
+        with np.errstate(all="ignore"):
+            narrow = values.astype(noted[1])
+        values = narrow if not mirror and np.array_equal(narrow, values, equal_nan=True) else values
     if layout == "array" and not mirror:
         return [Entry("", values.reshape(shape, order="F"))]
     if layout == "array":  # The lower triangle, column by column.
         columns, rows = np.triu_indices(shape[0], mirror < 0)
     else:
         rows, columns = (_indices(table[:, axis], shape[axis]) for axis in range(2))
-    by_row = _matrix(values, rows, columns, shape, mirror)
-    return [Entry("", Lazy("the matrix", shape, by_row.dtype, lambda box: by_row[box].toarray()))]
+    matrix = _matrix(values, rows, columns, shape, mirror)
+    return [Entry("", sparse.Sparse("the matrix", shape, matrix.dtype, lambda: matrix))]
 
 
 def _banner(line: str) -> tuple[str, str, int]:
@@ -105,16 +116,24 @@ def _indices(numbers: np.ndarray, length: int) -> np.ndarray:
 
 def _matrix(
     values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int], mirror: int
-) -> scipy.sparse.csr_array:
-    """Entries for one cell add up, as they do in the programs that write them."""
-    matrix = scipy.sparse.csr_array((values, (rows, columns)), shape)
-    if matrix.nnz < len(values):
-        bounds = scipy.sparse.csr_array((np.abs(values.astype(float)), (rows, columns)), shape)
-        if bounds.max() >= EXACT_FLOAT:
-            raise ValueError("it repeats cells, and has values too large to add exactly")
+) -> Any:
+    matrix = sparse.canonical(scipy.sparse.coo_array((values, (rows, columns)), shape))
     if not mirror:
         return matrix
     other = (scipy.sparse.tril(matrix, -1) + scipy.sparse.triu(matrix, 1)).T
     if (other != 0).multiply(matrix != 0).count_nonzero() or (mirror < 0 and values.dtype.kind == "u"):
         raise ValueError("its entries contradict the symmetry that its first line declares")
     return scipy.sparse.csr_array(matrix + other if mirror > 0 else matrix - other)
+
+
+def holds(shape: raw.Shape, dtype: np.dtype) -> bool:
+    return len(shape) == 2 and dtype.name != "float16" and dtype.itemsize <= 8
+
+
+def write(path: Path, shape: raw.Shape, dtype: np.dtype, blocks: raw.Blocks, header: dict[str, Any]) -> None:
+    matrix = sparse.gathered(shape, dtype, blocks).tocoo()
+    # Few readers know SciPy's "unsigned-integer", and a float32's shortest digits are another float64.
+    wide = "f8" if dtype.kind == "f" else "i8" if matrix.data.max(initial=0).item() < 1 << 63 else "u8"
+    matrix.data = matrix.data.astype(wide)
+    with path.open("wb") as file:
+        scipy.io.mmwrite(file, matrix, f" dtype: {dtype.name}", symmetry="general")

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from poissoncodec.errors import PmdlError
-from poissoncodec.formats import kinds, series
+from poissoncodec.formats import events_text, kinds, series
 from poissoncodec.formats.choice import Chooser, Source, choose
+from poissoncodec.formats.events import Binning
 from poissoncodec.formats.kinds import refusing, shown
 
 GZIP = b"\x1f\x8b"
@@ -28,6 +29,8 @@ def read(paths: Sequence[Path], select: str | None = None, chooser: Chooser = ch
     """The counts in one file, or in several as one stack."""
     if not paths:
         raise PmdlError("no input file")
+    if len(paths) > 1 and isinstance(chooser, Binning):
+        raise PmdlError("--bin takes one event list, not several")
     if len(paths) > 1:
         yield series.stack(list(map(Path, paths)), lambda path: _one(path, select, shown(path), chooser))
     else:
@@ -63,7 +66,11 @@ def _one(path: Path, select: str | None, where: str, chooser: Chooser) -> Iterat
             module = kind.load()
             size = sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
         with refusing(f"cannot read {where} as {kind.title}"), kinds.quietly():
-            source = chooser(module.entries(plain, stack), select, where)
+            if kind is kinds.TEXT and isinstance(chooser, Binning):
+                entries = events_text.entries(plain, stack, [each.column for each in chooser.wanted])
+            else:
+                entries = module.entries(plain, stack)
+            source = chooser(entries, select, where)
         yield dataclasses.replace(source, file_bytes=source.file_bytes + size)
 
 

@@ -6,7 +6,7 @@ import itertools
 import re
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from poissoncodec.errors import PmdlError
@@ -43,13 +43,13 @@ class Table(NamedTuple):
 def parse(text: str) -> Table:
     lines = io.StringIO(text, newline=None).readlines()
     separator = _separator(lines)
-    sample = [cells for _, cells in itertools.islice(_rows(lines, separator), SAMPLE_ROWS)]
+    sample = [cells for _, cells in itertools.islice(numbered_rows(lines, separator), SAMPLE_ROWS)]
     if not sample:
         raise ValueError("it has no rows")
     width = _commonest([len(cells) for cells in sample])
     if width == 1:
         separator = LONE
-        sample = [cells for _, cells in itertools.islice(_rows(lines, separator), SAMPLE_ROWS)]
+        sample = [cells for _, cells in itertools.islice(numbered_rows(lines, separator), SAMPLE_ROWS)]
     full = [cells for cells in sample if len(cells) == width]
     # The later half of the sample is clear of the header.
     classes = [
@@ -64,7 +64,7 @@ def parse(text: str) -> Table:
     names = [[row[column] for row in headings if any(row[column : column + 1])] for column in range(width)]
     flat: list[str] = []
     numbers = array("q")
-    for number, cells in _rows(lines, separator, start):
+    for number, cells in numbered_rows(lines, separator, start):
         if len(cells) != width:
             # A short row has gaps at its end, but at the very top it could be a title of bare numbers.
             unclear = separator == " " or (number == start and not headings)
@@ -93,7 +93,7 @@ def parse(text: str) -> Table:
     return Table(separator, names, columns, numeric, numbers, preamble, left_out)
 
 
-def _rows(lines: Sequence[str], separator: str, start: int = 1) -> Iterator[Row]:
+def numbered_rows(lines: Iterable[str], separator: str, start: int = 1) -> Iterator[Row]:
     """The rows from line `start` on, less comments and empty ones."""
     texts = (
         "" if COMMENT.match(line) else line.strip("\n" if separator == "\t" else None) + "\n"
@@ -105,7 +105,7 @@ def _rows(lines: Sequence[str], separator: str, start: int = 1) -> Iterator[Row]
     number = start
     for cells in reader:
         if reader.line_num + start - 1 > number and (len(cells) < 2 or cells[-1].endswith("\n")):
-            raise _refusal(number, lines, "opens a quote that takes in the lines below")
+            raise PmdlError(f"line {number} opens a quote that takes in the lines below; mend it")
         stripped = list(map(str.strip, cells))
         if any(stripped) or (cells == [""] and separator == LONE):  # pandas writes a lone gap as "".
             yield number, stripped
@@ -135,7 +135,7 @@ def _first_data_line(lines: Sequence[str], separator: str, classes: list[str]) -
     """The first row that is like the rest. A damaged row just above it is data too, and no header."""
     start = None
     headed = False
-    for number, cells in _rows(lines, separator):
+    for number, cells in numbered_rows(lines, separator):
         if not headed and len(cells) > 1 and cells == ["", *map(str, range(len(cells) - 1))]:
             continue  # pandas heads unnamed columns with their numbers.
         telling = [(cell, kind) for cell, kind in zip(cells, classes, strict=False) if kind != "text"]
@@ -152,8 +152,10 @@ def _first_data_line(lines: Sequence[str], separator: str, classes: list[str]) -
 
 def _headings(above: Sequence[str], separator: str, width: int) -> list[list[str]]:
     """The full rows just above the data: groups, names, units. Without any, the last comment."""
-    rows = [cells for _, cells in _rows(above, separator)]
-    rows = rows or [cells for _, cells in _rows([line.lstrip("# ") for line in above[-1:]], separator)]
+    rows = [cells for _, cells in numbered_rows(above, separator)]
+    rows = rows or [
+        cells for _, cells in numbered_rows([line.lstrip("# ") for line in above[-1:]], separator)
+    ]
     fitting = itertools.takewhile(
         lambda cells: len(cells) == width or (len(cells) > width and separator != " "), reversed(rows)
     )

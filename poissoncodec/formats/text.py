@@ -101,7 +101,7 @@ def _column(table: Table, column: int, alone: bool) -> Entry:
 
 def _could_be_whole(cell: str) -> bool:
     with suppress(InvalidOperation):
-        return bool(TWO_WAYS.fullmatch(cell)) or _number(cell) % 1 == 0
+        return bool(TWO_WAYS.fullmatch(cell)) or number_in(cell) % 1 == 0
     return False
 
 
@@ -156,7 +156,7 @@ def _value(cell: str, padded: bool, thousands: bool) -> int | float:
     elif TWO_WAYS.fullmatch(cell) and not padded:
         raise ValueError("could be a fraction or thousands; write counts as plain digits")
     try:
-        number = _number(cell)
+        number = number_in(cell)
     except InvalidOperation:
         raise ValueError(
             "is not a number; write NaN for a gap, or start the line with # to skip it"
@@ -168,7 +168,7 @@ def _value(cell: str, padded: bool, thousands: bool) -> int | float:
     return int(number)
 
 
-def _number(cell: str) -> Decimal:
+def number_in(cell: str) -> Decimal:
     """The number, in any of the ways that spreadsheets group digits and mark decimals."""
     cell = cell.replace("\u2212", "-")
     if (grouped := GROUPED.fullmatch(cell)) and not TWO_WAYS.fullmatch(cell):

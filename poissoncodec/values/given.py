@@ -1,6 +1,7 @@
 """The array that a user hands in, read a box at a time."""
 
 import math
+import os
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ class Given:
     """Anything with a shape, a dtype and slicing, or that NumPy can make an array of."""
 
     def __init__(self, array: Any) -> None:
-        if hasattr(array, "tocoo"):
+        if hasattr(array, "tocoo") and not hasattr(array, "__array__"):
             raise PmdlError("this takes a dense array, not a sparse one; pass matrix.toarray()")
         if getattr(array, "is_virtual", False) is True or isinstance(getattr(array, "external", None), list):
             from poissoncodec.values.virtual import Checked  # Only an h5py dataset needs h5py.
@@ -53,6 +54,11 @@ def _plain(array: Any) -> np.ndarray:
     if isinstance(mask, np.ndarray | np.bool_) and mask.any():
         raise PmdlError("a masked array would lose its mask; pass array.filled(mark), with a mark such as -1")
     try:
-        return np.asarray(array)
+        plain = np.asarray(array)
     except ValueError as error:
         raise PmdlError(f"the input is not an array: {error}") from None
+    # NumPy wraps any object in an array without axes.
+    if not plain.ndim and plain.dtype.kind in "OSU" and not isinstance(array, np.ndarray | int):
+        hint = "; load the file's array first" if isinstance(array, str | os.PathLike) else ""
+        raise PmdlError(f"the input is not an array, but of type {type(array).__name__}{hint}")
+    return plain

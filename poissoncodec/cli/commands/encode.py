@@ -11,6 +11,7 @@ import click
 import poissoncodec as pc
 from poissoncodec.cli import console, files, options
 from poissoncodec.formats import series
+from poissoncodec.formats.choice import Chooser
 from poissoncodec.models import MODELS
 
 
@@ -23,7 +24,14 @@ from poissoncodec.models import MODELS
     help="tree and recursive are the paper's codes. Default: auto.",
 )
 @click.option("--best", is_flag=True, help="Take longer for a smaller file.")
+@click.option(
+    "--prior",
+    type=click.Choice(["stop", "equal"]),
+    default="stop",
+    help="The recursive model's. equal, the paper's rule, implies that model. Default: stop.",
+)
 @options.select
+@options.bins
 @options.marks
 @click.option(
     "--tile",
@@ -40,6 +48,7 @@ def encode(
     paths: tuple[str, ...],
     best: bool,
     select: str | None,
+    chooser: Chooser,
     metadata: str | None,
     no_check: bool,
     force: bool,
@@ -47,8 +56,9 @@ def encode(
 ) -> None:
     """Compress an array into a .pmdl file.
 
-    INPUT is .npy, .npz, FITS, HDF5, NeXus, TIFF, CBF, MRC, Zarr or text columns. Several inputs become the
-    frames of one stack. Without OUTPUT, a single input's suffix is changed to .pmdl.
+    INPUT is .npy, .npz, FITS, HDF5, NeXus, TIFF, CBF, MRC, Zarr, text columns, a sparse matrix (h5ad, 10x,
+    Matrix Market, SciPy's .npz) or, with --bin, an event list. Several inputs become the frames of one stack.
+    Without OUTPUT, a single input's suffix is changed to .pmdl.
     """
     started = time.perf_counter()
     *inputs, output = paths if len(paths) > 1 else (paths[0], files.beside(paths[0], files.SUFFIX))
@@ -59,7 +69,7 @@ def encode(
     own = _read_object(metadata) if metadata else {}
 
     with (
-        files.arrays(inputs, select) as source,
+        files.arrays(inputs, select, chooser) as source,
         console.progress("encoding") as progress,
     ):
         if taken := sorted(own.keys() & source.metadata.keys()):

@@ -7,6 +7,7 @@ import click
 
 import poissoncodec as pc
 from poissoncodec.cli import console, files, options, packs
+from poissoncodec.formats.choice import Chooser, choose
 
 
 @click.command(short_help="Check a file, and set its bits beside the theory.")
@@ -19,6 +20,7 @@ from poissoncodec.cli import console, files, options, packs
     help="Also compare with the array in this file, or with the stack of these files.",
 )
 @options.select
+@options.bins
 @options.as_json
 @options.threads
 @options.limits
@@ -27,6 +29,7 @@ def verify(
     paths: tuple[str, ...],
     against: tuple[str, ...],
     select: str | None,
+    chooser: Chooser,
     as_json: bool,
     threads: int | None,
     limits: pc.Limits,
@@ -38,12 +41,14 @@ def verify(
     source, against = _sorted_out(paths, against)
     with contextlib.ExitStack() as stack:
         path, array = stack.enter_context(files.reachable(source)), None
+        if chooser is not choose and (not against or packs.is_pack(path)):
+            raise click.UsageError("--bin goes with a .pmdl file and --against")
         if packs.is_pack(path):
             return packs.verify(path, files.name(source), against, select, as_json, threads, limits)
         if select and not against:
             raise click.UsageError("--select goes with --against")
         if against:
-            original = stack.enter_context(files.arrays(against, select))
+            original = stack.enter_context(files.arrays(against, select, chooser))
             console.say_reading(original)
             array = original.array
         progress = stack.enter_context(console.progress("verifying"))
@@ -60,6 +65,10 @@ def verify(
         intact += f", and the array equals {original.name or 'the one'} in {where}"
     gap = report.measured_bits - (report.theory_bits - report.floor_bits)
     margin = f"{gap:+,.0f} bits from theory, {report.allowance_bits:,.0f} allowed"
+    if report.floor_bits >= 1:
+        share = report.floor_bits / report.theory_bits
+        margin += f", after {report.floor_bits:,.0f} bits ({share:.2%}) of probability floor"
+        margin += " were taken off the theory"
     if not report.balanced:
         console.complain(f"{intact}, but the books do not balance ({margin})")
         return console.UNBALANCED
