@@ -61,8 +61,8 @@ def decode_values(piece: bytes, out: np.ndarray, version: int) -> None:
     """Fill a C-contiguous tile."""
     fields, bits = Cursor(piece, "a piece"), _patterns(out)
     form = fields.unsigned(1) if version > 1 else STORED if len(piece) == out.nbytes else PLANES
-    if form == SHIFTED:
-        _unshift(fields, out)
+    if form == SHIFTED and out.dtype.kind in "if":
+        _unshift(fields, out, version)
     elif form == PLANES:
         folded = zstd.from_planes(zstd.decompress(fields.rest(), out.nbytes), out.itemsize)
         bits[:] = (folded >> 1) ^ -(folded & 1) if out.dtype.kind == "i" else folded
@@ -74,14 +74,14 @@ def decode_values(piece: bytes, out: np.ndarray, version: int) -> None:
         raise fields.malformed()
 
 
-def _unshift(fields: Cursor, out: np.ndarray) -> None:
+def _unshift(fields: Cursor, out: np.ndarray, version: int) -> None:
     offset, total, levels = fields.varint(), fields.varint(), levels_of(out.shape)
     order, pieces = tuple(fields.take(sum(levels))), []
     while not fields.done:
         pieces.append(fields.take(fields.varint()))
     if not 0 < total < TOTAL_LIMIT or tuple(map(order.count, range(out.ndim))) != levels:
         raise CorruptError("a piece of shifted values is malformed")
-    counts = models.PYRAMID.decode(pieces, None, Field(out.shape, order), total)
+    counts = models.PYRAMID.decode(pieces, None, Field(out.shape, order, None, version), total)
     with np.errstate(over="ignore"):  # Only a damaged file overflows, and its checksum will say so.
         dense = counts.dense() if isinstance(counts, Sparse) else counts
         np.subtract(dense, offset, out=out, dtype=np.int64, casting="unsafe")

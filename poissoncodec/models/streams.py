@@ -4,6 +4,7 @@ import importlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from poissoncodec.base.geometry import Field
 from poissoncodec.errors import CorruptError
 from poissoncodec.models.pieces import cuts
 
@@ -31,6 +32,12 @@ def first_byte(piece: bytes) -> int:
     if not piece:
         raise CorruptError("a piece is empty")
     return piece[is_exact(piece)]
+
+
+def require_version(pieces: Sequence[bytes], tile: Field, new_bits: int = 0) -> None:
+    """Format 1 has no exact pieces, and none of `new_bits` in a first byte."""
+    if tile.version == 1 and any(is_exact(piece) or first_byte(piece) & new_bits for piece in pieces):
+        raise CorruptError("a piece has a form that its format lacks")
 
 
 def coder_of(package: str) -> Callable[[str], Any]:

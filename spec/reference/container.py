@@ -7,11 +7,10 @@ from math import prod
 
 import numpy as np
 
-from . import pyramid, recursive, tree, values
+from . import general, pyramid, recursive, tree, values
 from .fields import Fields, Invalid, Unsupported, frame, must
-from .header import GENERAL, Header
+from .header import GENERAL, PYRAMID, TREE, Header
 
-MODELS = (pyramid.decode, tree.decode, recursive.decode)
 # This decoder holds everything in memory, and would take hours over more cells than this.
 CELL_LIMIT = 2**26
 METADATA_LIMIT = 2**26
@@ -89,36 +88,45 @@ def decode(data: bytes) -> tuple[np.ndarray, dict]:
 
     totals = np.full(header.grid, header.total)
     if trunk:
-        totals = pyramid.decode(trunk, header.shape, header.top, header.total, None, header.unit)
+        given = trunk, header.shape, header.top, header.total, None
+        totals = pyramid.decode(*given, header.version, header.unit).counts
     array = np.zeros(header.shape, header.dtype)
     marked: Counter[bytes] = Counter()
     for tile in tiles:
         place = np.unravel_index(tile, header.grid)
         box = array[tuple(slice(i * n, (i + 1) * n) for i, n in zip(place, header.unit, strict=True))]
         pieces = [layer[tile] for layer in layers if tile in layer]
-        mask = values.mask(masks[tile], header.marks, box.size) if tile in masks else {}
-        marked.update({mark: int(cells.sum()) for mark, cells in mask.items()})
-        box[...] = decode_tile(header, box.shape, int(totals[place]), pieces, mask)
+        runs = values.mask(masks[tile], header.marks, box.size) if tile in masks else []
+        for run in runs:
+            marked[run.mark] += run.length
+        box[...] = decode_tile(header, box.shape, int(totals[place]), pieces, runs)
     must(marked == Counter(header.marks), "each mark covers as many cells as the header says")
     return array.reshape(header.array_shape), metadata
 
 
 def decode_tile(
-    header: Header, shape: tuple[int, ...], total: int, pieces: list[bytes], mask: dict[bytes, np.ndarray]
+    header: Header, shape: tuple[int, ...], total: int, pieces: list[bytes], runs: list[values.Run]
 ) -> np.ndarray:
     must(
         bool(pieces) == (total > 0 or header.model == GENERAL), "a tile has pieces exactly when it needs them"
     )
     if not pieces:
-        return values.stored(np.zeros(shape, np.int64), header.divisor, mask, header.dtype)
-    first = Fields(pieces[0])
+        return values.stored(np.zeros(shape, np.int64), runs, header.dtype)
+    first, last_list = Fields(pieces[0]), None
     checksum = first.unsigned(4)
     pieces = [first.rest(), *pieces[1:]]
     if header.model == GENERAL:
-        tile = values.general(pieces[0], shape, header.dtype)
+        tile = general.decode(pieces[0], shape, header.dtype, header.version)
     else:
-        live = ~np.any(list(mask.values()), axis=0).reshape(shape) if mask else None
-        counts = MODELS[header.model]([] if pieces == [b""] else pieces, shape, header.inner, total, live)
-        tile = values.stored(counts, header.divisor, mask, header.dtype)
-    must(values.checksum(tile) == checksum, "a tile's values match their checksum")
+        live = np.ones(shape, bool)
+        for start, length, _ in runs:
+            live.ravel()[start : start + length] = False
+        given = [] if pieces == [b""] else pieces, shape, header.inner, total, live if runs else None
+        if header.model == PYRAMID:
+            counts, last_list = pyramid.decode(*given, header.version)
+        else:
+            counts = (tree if header.model == TREE else recursive).decode(*given, header.version)
+        tile = values.stored(counts * header.divisor, runs, header.dtype)
+    found = values.listed_checksum(tile, last_list, runs) if last_list else values.checksum(tile.tobytes())
+    must(found == checksum, "a tile's values match their checksum")
     return tile

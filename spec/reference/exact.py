@@ -13,9 +13,10 @@ class ExactStream(Stream):
     """The stream of an exact piece."""
 
 
-def opened(piece: bytes) -> tuple[int, Stream]:
+def opened(piece: bytes, version: int) -> tuple[int, Stream]:
     """A piece's first byte and its stream."""
     exact = len(piece) > 1 and piece[0] == 0
+    must(version > 1 or not exact, "version 1 has no exact pieces")
     fields = Fields(piece[exact:])
     return fields.unsigned(), (ExactStream if exact else Stream)(fields.rest())
 

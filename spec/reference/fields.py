@@ -2,6 +2,7 @@
 
 import zlib
 
+import numpy as np
 import zstandard
 
 
@@ -65,3 +66,7 @@ def frame(data: bytes, sizes: range) -> bytes:
         return zstandard.ZstdDecompressor().decompress(data, allow_extra_data=False)
     except zstandard.ZstdError as error:
         raise Invalid(f"a Zstandard frame is damaged: {error}") from error
+
+
+def from_planes(data: bytes, size: int) -> np.ndarray:
+    return np.frombuffer(data, np.uint8).reshape(size, -1).T.copy().view(f"<u{size}").ravel()

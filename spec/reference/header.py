@@ -33,15 +33,15 @@ class Bits:
 class Header:
     def __init__(self, file: Fields) -> None:
         must(file.take(4) == b"PMDL", "the file begins with PMDL")
-        version = file.unsigned()
-        if version > 1:
+        self.version = version = file.unsigned()
+        if version > 2:
             raise Unsupported(f"format version {version}")
-        must(version == 1, "the version is not 0")
+        must(version, "the version is not 0")
 
         body = Fields(file.record())
         flags = body.unsigned()
-        if flags >> 6:
-            raise Unsupported("a reserved flag")
+        if flags >> 6 != version - 1:
+            raise Unsupported("flags of another version")
         self.model = flags & 3
         self.tiled, divided, marked, self.described = (flags >> bit & 1 for bit in range(2, 6))
         self.dtype = dtype_of(body.unsigned())

@@ -1,5 +1,6 @@
 """pyramid.md: what a node splits, and the features that give the split its law."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -7,9 +8,9 @@ import numpy as np
 
 from .fields import must
 from .laws import Law, f32, law
-from .rule import FIRST_ECHO, PROFILE, Rule
+from .syntax import FIRST_HISTORY, PROFILE, LevelHeader
 
-FADES = (0, 0.7, 0.94, 0.995)
+FORGETTING = (0, 0.7, 0.94, 0.995)
 
 
 def real(integer: int) -> np.float32:
@@ -19,64 +20,82 @@ def real(integer: int) -> np.float32:
 
 @dataclass
 class Level:
-    """The nodes of a level. The lists are in C order of `grid`."""
+    """The nodes of a level. `whole`, `live` and `left` are in C order of `grid`."""
 
+    version: int
+    narrow: bool
     grid: tuple[int, ...]
     axis: int
     side: int  # The unclipped length of a node along the axis.
     exposed: bool
-    ceiling: int
+    saturation: int
+    listed: list[int] | None
     whole: list[int]
     live: list[int]
     left: list[int]
 
-    def holes(self, i: int) -> int | None:
-        """The node's holes, if it splits those."""
-        holes = self.ceiling * self.live[i] - self.whole[i]
-        return holes if self.exposed and 0 <= holes < self.whole[i] else None
+    @property
+    def nodes(self) -> Sequence[int]:
+        """The numbers of the nodes, in the level's sequence."""
+        return range(len(self.whole)) if self.listed is None else self.listed
+
+    def complement(self, i: int) -> int | None:
+        """The node's complement, if it splits that."""
+        complement = self.saturation * self.live[i] - self.whole[i]
+        return complement if self.exposed and 0 <= complement < self.whole[i] else None
 
     def n(self, i: int) -> int:
         if self.left[i] in (0, self.live[i]):
             return 0
-        holes = self.holes(i)
-        return self.whole[i] if holes is None else holes
+        complement = self.complement(i)
+        return self.whole[i] if complement is None else complement
 
     def left_child(self, i: int, k: int) -> int:
         if self.left[i] == self.live[i]:
             return self.whole[i]
-        return k if self.holes(i) is None else self.ceiling * self.left[i] - k
+        return k if self.complement(i) is None else self.saturation * self.left[i] - k
 
-    def even_lean(self, i: int) -> float:
-        return float(2 * self.left[i] - self.live[i]) / float(max(self.live[i], 1))
+    def even_bias(self, i: int) -> float:
+        excess, live = 2 * self.left[i] - self.live[i], max(self.live[i], 1)
+        if self.narrow and self.exposed:
+            return float(real(excess) / real(live))
+        bias = float(excess) / float(live)
+        return float(f32(bias)) if self.narrow else bias
 
     def in_group(self, i: int, width: int) -> bool:
         whole, live = self.whole[i], self.live[i]
-        roomy = 0 < live < 65535 and (self.ceiling == 0 or self.ceiling * live >= 2 * whole)
+        roomy = 0 < live < 65535 and (self.saturation == 0 or self.saturation * live >= 2 * whole)
         return 0 < whole < 2**width and live == 2 * self.left[i] and (roomy or not self.exposed)
 
 
-class Echo:
+class History:
     def __init__(self, e: int, grid: tuple[int, ...]) -> None:
         axis = len(grid) - 1 - e // 4
-        self.fade, self.stride = f32(FADES[e % 4]), prod(grid[axis + 1 :])
-        must(axis >= 0 and self.stride <= 2**17, "an echo has an axis, and a stride of at most 2^17")
+        self.forgetting, self.stride = f32(FORGETTING[e % 4]), prod(grid[axis + 1 :])
+        must(axis >= 0 and self.stride <= 2**17, "a history has an axis, and a stride of at most 2^17")
         self.lines = [(f32(0),) * 4] * self.stride
 
     def features(self, i: int, n: np.float32) -> tuple[np.float32, np.float32]:
         D, N, Z, C = self.lines[i % self.stride]
-        return D / (N + (n + 1 if self.fade < 0.9 else 16)), max(Z / (C + 1) + 0.5, f32(0))
+        return D / (N + (n + 1 if self.forgetting < 0.9 else 16)), max(Z / (C + 1) + 0.5, f32(0))
 
-    def hear(self, i: int, n: np.float32, d: np.float32) -> None:
-        (D, N, Z, C), fade = self.lines[i % self.stride], self.fade
-        self.lines[i % self.stride] = D * fade + d, N * fade + n, Z * fade + (d / n * d - 1), C * fade + 1
+    def update(self, i: int, n: np.float32, d: np.float32) -> None:
+        (D, N, Z, C), forgetting = self.lines[i % self.stride], self.forgetting
+        self.lines[i % self.stride] = (
+            D * forgetting + d,
+            N * forgetting + n,
+            Z * forgetting + (d / n * d - 1),
+            C * forgetting + 1,
+        )
 
 
-class Features:
-    def __init__(self, level: Level, rule: Rule) -> None:
-        self.level, self.rule = level, rule
+class Predictor:
+    def __init__(self, level: Level, header: LevelHeader) -> None:
+        self.level, self.header = level, header
+        self.rounded: type = f32 if level.narrow else float
         self.length, self.stride = level.grid[level.axis], prod(level.grid[level.axis + 1 :])
-        used = {slot - slot % 2 for slot in rule.weights if slot >= FIRST_ECHO}
-        self.echoes = {slot: Echo((slot - FIRST_ECHO) // 2, level.grid) for slot in used}
+        used = {slot - slot % 2 for slot in header.coefficients if slot >= FIRST_HISTORY}
+        self.histories = {slot: History((slot - FIRST_HISTORY) // 2, level.grid) for slot in used}
 
     def near(self, i: int, position: int, step: int) -> np.float32:
         level, other = self.level, i + step * self.stride
@@ -84,9 +103,9 @@ class Features:
         if level.exposed:
             if there and level.live[other]:
                 v = real(level.whole[other]) * (real(level.live[i]) / real(level.live[other]))
-            if (holes := level.holes(i)) is not None:
-                v = max(real(level.whole[i] + holes) - v, f32(0))
-        elif there:
+            if (complement := level.complement(i)) is not None:
+                v = max(real(level.whole[i] + complement) - v, f32(0))
+        elif there and level.listed is None:
             v, share = real(level.whole[other]), real(level.live[-1]) / real(level.side)
             if position + step == self.length - 1:
                 v *= 1 / share
@@ -106,22 +125,24 @@ class Features:
             1: f32(1),
             2: gradient * (min(rough, f32(8)) * 0.125),
             3: n - 1,
-            PROFILE: f32(self.rule.profile[position] if self.rule.profile else 0),
+            PROFILE: f32(self.header.profile[position] if self.header.profile else 0),
             5: rough,
             6: (far_a - far_b) * (1 / (far_a + far_b + (n + n) + 2)),
             7: peak * scale * peak,
         }
-        for slot, echo in self.echoes.items():
-            features[slot], features[slot + 1] = echo.features(i, n)
-        moved = [f32(0), f32(1)]  # Even slots move the lean, and odd ones the dispersion.
-        for slot, weight in self.rule.weights.items():
-            moved[slot % 2] += weight * features[slot]
-        lean = self.level.even_lean(i) + float(moved[0])
-        lean = min(lean, 0.999) if lean >= -0.999 else -0.999
-        return law(self.level.n(i), lean, self.rule.tail, moved[1] if moved[1] >= 0.5 else 0.5)
+        for slot, history in self.histories.items():
+            features[slot], features[slot + 1] = history.features(i, n)
+        start, least = (1, 0.5) if self.level.version == 1 else (0, 2.0**-20)
+        moved = [f32(0), f32(start)]  # Even slots move the bias, and odd ones the dispersion.
+        for slot, coefficient in self.header.coefficients.items():
+            moved[slot % 2] += coefficient * features[slot]
+        bias, most = self.rounded(self.level.even_bias(i)) + self.rounded(moved[0]), self.rounded(0.999)
+        bias = min(bias, most) if bias >= -most else -most
+        dispersion = float(moved[1]) if moved[1] >= least else least
+        return law(self.level.n(i), float(bias), self.header.tail, dispersion, least, self.level.narrow)
 
-    def hear(self, i: int, k: int) -> None:
-        if self.echoes and (n := self.level.n(i)):
-            d = f32((2 * k - n) - n * self.level.even_lean(i))
-            for echo in self.echoes.values():
-                echo.hear(i, real(n), d)
+    def update(self, i: int, k: int) -> None:
+        if self.histories and (n := self.level.n(i)):
+            d = f32(self.rounded(2 * k - n) - self.rounded(n) * self.rounded(self.level.even_bias(i)))
+            for history in self.histories.values():
+                history.update(i, real(n), d)

@@ -53,12 +53,17 @@ def read_generation(stream: Stream, equal: int, opened: list[Block], leaves: lis
 
 
 def decode(
-    pieces: list[bytes], shape: tuple[int, ...], order: list[int], total: int, live: np.ndarray | None
+    pieces: list[bytes],
+    shape: tuple[int, ...],
+    order: list[int],
+    total: int,
+    live: np.ndarray | None,
+    version: int,
 ) -> np.ndarray:
     leaves: list[Block] = []
     opened = admit([Block(tuple(slice(0, n) for n in shape), total)], leaves)
     stage = generations = equal = 0
-    for number, (first, stream) in enumerate(map(exact.opened, pieces)):
+    for number, (first, stream) in enumerate(exact.opened(piece, version) for piece in pieces):
         prior, target = divmod(first, 128)
         must(target > stage and not (number and prior), "stages rise, and the first piece has the prior")
         stage, equal = target, equal | prior

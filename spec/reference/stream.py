@@ -1,9 +1,9 @@
-"""laws.md: tables, and the streams that constriction reads with them."""
+"""laws.md: tables, the streams that constriction reads with them, and raw bits."""
 
 import constriction
 import numpy as np
 
-from .fields import Invalid
+from .fields import Invalid, must
 
 ONE = 2**24
 
@@ -14,9 +14,9 @@ class Table:
         self.model = constriction.stream.model.Categorical(np.array(frequencies) - 1.0, perfect=False)
 
     @classmethod
-    def of_chances(cls, chances: list[float]) -> "Table":
-        frequencies = [1 + int(chance * (ONE - len(chances))) for chance in chances]
-        frequencies[chances.index(max(chances))] += ONE - sum(frequencies)
+    def of_probabilities(cls, probabilities: list[float]) -> "Table":
+        frequencies = [1 + int(probability * (ONE - len(probabilities))) for probability in probabilities]
+        frequencies[probabilities.index(max(probabilities))] += ONE - sum(frequencies)
         return cls(frequencies)
 
 
@@ -55,3 +55,15 @@ class Stream:
             part = min(width, 24)
             value, width = value << part | self.flat(2**part), width - part
         return value
+
+
+class RawBits:
+    """A stream of raw bits alone."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data, self.at = data, 0
+
+    def bits(self, width: int) -> int:
+        start, self.at = self.at, self.at + width
+        must(self.at <= 8 * len(self.data), "raw bits end within their piece")
+        return (int.from_bytes(self.data[start // 8 : self.at // 8 + 1], "little") >> start % 8) % 2**width

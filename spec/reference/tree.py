@@ -23,12 +23,18 @@ def step_ends(order: list[int]) -> list[int]:
 
 
 def decode(
-    pieces: list[bytes], shape: tuple[int, ...], order: list[int], total: int, live: np.ndarray | None
+    pieces: list[bytes],
+    shape: tuple[int, ...],
+    order: list[int],
+    total: int,
+    live: np.ndarray | None,
+    version: int,
 ) -> np.ndarray:
     nodes: list[Node] = [((0,) * len(shape), total)]
     ends, depth = step_ends(order), -1
-    for number, (first, stream) in enumerate(map(exact.opened, pieces)):
+    for number, (first, stream) in enumerate(exact.opened(piece, version) for piece in pieces):
         grouped, target = divmod(first, 128)
+        must(version > 1 or not grouped, "version 1 has no grouped pieces")
         must(target in ends and target > depth, "a piece ends at a later step")
         weighed = live if number and live is not None else np.ones(shape, bool)
         for start, end in zip([0, *ends], ends, strict=False):

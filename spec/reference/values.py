@@ -1,11 +1,17 @@
 """values.md: from counts and a mask to a tile's stored values."""
 
-from math import prod
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
-from .fields import Fields, Unsupported, frame, must
+from .fields import Fields, Unsupported, frame, from_planes, must
+
+
+class Run(NamedTuple):
+    start: int
+    length: int
+    mark: bytes
 
 
 def dtype_of(code: int) -> np.dtype:
@@ -19,27 +25,31 @@ def patterns(dtype: np.dtype) -> np.dtype:
     return np.dtype(f"{dtype.str[0]}u{dtype.itemsize}")
 
 
-def stored(counts: np.ndarray, divisor: int, mask: dict[bytes, np.ndarray], dtype: np.dtype) -> np.ndarray:
-    wanted = counts.ravel() * divisor
+def stored(numbers: np.ndarray, runs: list[Run], dtype: np.dtype) -> np.ndarray:
+    wanted = numbers.ravel()
     with np.errstate(over="ignore"):
         tile = wanted.astype(np.uint8 if dtype.kind == "b" else dtype)
     must(tile.tolist() == wanted.tolist(), "the dtype holds each value exactly")
-    for mark, cells in mask.items():
+    for start, length, mark in runs:
+        cells = slice(start, start + length)
         must(not wanted[cells].any(), "the count at a mark is 0")
         tile.view(patterns(dtype))[cells] = int.from_bytes(mark, "little")
-    return tile.view(dtype).reshape(counts.shape)
+    return tile.view(dtype).reshape(numbers.shape)
 
 
-def checksum(tile: np.ndarray) -> int:
-    return xxhash.xxh3_64_intdigest(tile.tobytes()) % 2**32
+def checksum(data: bytes) -> int:
+    return xxhash.xxh3_64_intdigest(data) % 2**32
 
 
-def from_planes(data: bytes, size: int) -> np.ndarray:
-    return np.frombuffer(data, np.uint8).reshape(size, -1).T.copy().view(f"<u{size}").ravel()
+def listed_checksum(tile: np.ndarray, last_list: list[int], runs: list[Run]) -> int:
+    starts, lengths = [run.start for run in runs], [run.length for run in runs]
+    marks = np.array([int.from_bytes(run.mark, "little") for run in runs], patterns(tile.dtype))
+    parts = np.array(last_list, "<u4"), tile.ravel()[last_list], np.array(starts + lengths, "<u4"), marks
+    return checksum(b"".join(part.tobytes() for part in parts))
 
 
-def mask(piece: bytes, marks: dict[bytes, int], cells: int) -> dict[bytes, np.ndarray]:
-    """For each mark in the tile, which cells hold it."""
+def mask(piece: bytes, marks: dict[bytes, int], cells: int) -> list[Run]:
+    """The tile's runs, by their starts."""
     fields, size = Fields(piece), len(next(iter(marks)))
     count = fields.varint()
     must(1 <= count <= 2 * len(marks), "a mask has one or two groups a mark")
@@ -50,22 +60,13 @@ def mask(piece: bytes, marks: dict[bytes, int], cells: int) -> dict[bytes, np.nd
     every = sum(runs for _, runs in groups)
     must(every <= cells, "the runs fit in the tile")
     planes = Fields(frame(fields.rest(), range(8 * every, 8 * every + 1)))
-    found, taken = {mark: np.zeros(cells, bool) for mark, _ in groups}, np.zeros(cells, bool)
+    found, taken = [], np.zeros(cells, bool)
     for mark, runs in groups:
         gaps, lengths = (from_planes(planes.take(4 * runs), 4).tolist() for _ in range(2))
         stop = 0
         for gap, length in zip(gaps, lengths, strict=True):
             start, stop = stop + gap, stop + gap + length + 1
             must(stop <= cells and not taken[start:stop].any(), "runs lie apart, within the tile")
-            taken[start:stop] = found[mark][start:stop] = True
-    return found
-
-
-def general(piece: bytes, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    size = prod(shape) * dtype.itemsize
-    if len(piece) != size:
-        z = from_planes(frame(piece, range(size, size + 1)), dtype.itemsize)
-        if dtype.kind == "i":
-            z = np.where(z & 1, ~(z >> 1), z >> 1)
-        piece = z.astype(patterns(dtype)).tobytes()
-    return np.frombuffer(piece, dtype).reshape(shape)
+            taken[start:stop] = True
+            found.append(Run(start, stop - start, mark))
+    return sorted(found)

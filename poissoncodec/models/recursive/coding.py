@@ -17,7 +17,7 @@ from poissoncodec.models.protocol import Coded, Glimpse, Regions
 from poissoncodec.models.recursive import GENERATIONS, PAYLOAD, depth_of, stage
 from poissoncodec.models.recursive.blocks import Generation, Partition, select
 from poissoncodec.models.recursive.search import search
-from poissoncodec.models.streams import first_byte, piece_ends
+from poissoncodec.models.streams import first_byte, piece_ends, require_version
 
 
 def encode(
@@ -112,6 +112,7 @@ def _read_cuts(
     pieces: Sequence[bytes], tile: Field, total: int, goal: int, books: Books | None
 ) -> tuple[Partition, Reader | None, int]:
     """Read up to the stage `goal`. Returns the blocks so far, the last stream read, and the stage."""
+    require_version(pieces, tile)
     partition, reader, reached = Partition(tile.shape, total), None, 0
     for number, piece in enumerate(pieces):
         if goal <= reached < PAYLOAD:

@@ -11,7 +11,7 @@ from poissoncodec.entropy.books import Books
 from poissoncodec.entropy.shares import NOTHING, multinomial, running_sum, uniform_chain
 from poissoncodec.errors import CorruptError
 from poissoncodec.models.exact import reader_of
-from poissoncodec.models.streams import first_byte
+from poissoncodec.models.streams import first_byte, require_version
 from poissoncodec.models.tree import GROUP_NODES, GROUPED, depth_of
 from poissoncodec.models.tree.levels import Children, block_sums, children, levels_of
 
@@ -56,6 +56,7 @@ def read(
     pieces: Sequence[bytes], live: np.ndarray | None, tile: Field, total: int, last: int, books: Books | None
 ) -> Iterator[tuple[int, Step]]:
     """The steps to each level up to number `last`, with that number. They list dead children too."""
+    require_version(pieces, tile, GROUPED)
     levels = levels_of(tile)
     depths = [level.depth for level in levels]
     ends = [0]
