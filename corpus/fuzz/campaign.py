@@ -35,7 +35,7 @@ def require_bounds_checks() -> None:
     from poissoncodec.models.pyramid.levels import AXES, LEVEL, lay_out
 
     with contextlib.suppress(IndexError):
-        lay_out(np.zeros(1, LEVEL), np.ones((4, AXES + 1), np.int64), AXES + 1, 0)
+        lay_out(np.zeros(1, LEVEL), np.ones((5, AXES + 1), np.int64), AXES + 1, 0, 0, 0)
         raise SystemExit("numba's bounds checks are off")
 
 
@@ -51,6 +51,8 @@ class Campaign:
         for name in models.MODELS:
             model: Any = models.load(name)
             model.decode = self._watched(model.decode)
+        general: Any = models.GENERAL
+        general.decode_values = self._watched(general.decode_values)
         # This also compiles every kernel before the clock starts.
         for each in self._seeds:
             readers.intact(each.data, each.values)
@@ -62,9 +64,9 @@ class Campaign:
     def _watched(self, decode: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
         """Note a decoder's arguments, to tell whether a mutation got that far."""
 
-        def watched(pieces: list[bytes], live: np.ndarray | None, *rest: Any) -> np.ndarray:
-            self._calls.add(hash((*pieces, None if live is None else live.tobytes(), *rest)))
-            return decode(pieces, live, *rest)
+        def watched(pieces: list[bytes] | bytes, cells: np.ndarray | None, *rest: Any) -> np.ndarray:
+            self._calls.add(hash((*pieces, None if cells is None else cells.tobytes(), *rest)))
+            return decode(pieces, cells, *rest)
 
         return watched
 

@@ -1,5 +1,6 @@
 """Ways to spoil a seed. All but the last leave the file's checksums right."""
 
+import contextlib
 import io
 from collections.abc import Callable
 from random import Random
@@ -8,10 +9,12 @@ import zstandard
 
 from corpus.fuzz.seeds import Seed
 from poissoncodec.base.geometry import geometry_of, levels_of
-from poissoncodec.base.varint import CRC_BYTES, sealed
+from poissoncodec.base.varint import CRC_BYTES, Cursor, sealed, varint
 from poissoncodec.container import tail
 from poissoncodec.container.writer import Draft
-from poissoncodec.models import MODELS
+from poissoncodec.errors import CorruptError
+from poissoncodec.models import ALL, GENERAL, PYRAMID
+from poissoncodec.models.pyramid.framing import PIECE_LEVELS, pack_head, unpack_head
 from poissoncodec.values.cells import CHECKSUM_BYTES
 
 EDGES = (0, 1, 0x1F, 0x20, 0x7F, 0x80, 0xFE, 0xFF)
@@ -82,14 +85,74 @@ def pieces(seed: Seed, rng: Random) -> bytes:
     return assembled(seed._replace(tiles=tiles))
 
 
+def _near(number: int, rng: Random) -> int:
+    return max(rng.choice((number - 1, number + 1, rng.randrange(32), (1 << rng.randint(1, 63)) - 1)), 0)
+
+
+def _spoiled_lanes(piece: bytes, first: bool, rng: Random) -> bytes:
+    """Give a pyramid's piece another well-formed head, or other raw bits, which hold its levels' headers."""
+    head = unpack_head(piece, first, 2)
+    end = head.start + sum(head.sizes)
+    lanes, raw, sizes = piece[head.start : end], piece[end:], list(head.sizes)
+    match rng.randrange(8):
+        case 0:
+            head = head._replace(levels=_near(head.levels, rng) & PIECE_LEVELS)
+        case 1 | 2 if first:
+            option, other = rng.sample(["saturation", "listed"], 2)
+            head = head._replace(**{option: _near(getattr(head, option), rng), other: 0})
+        case 1:
+            count = 1 << rng.randrange(6)
+            sizes = [len(lanes) // count] * count
+        case 3:
+            at = rng.randrange(len(sizes))
+            sizes[at] = _near(sizes[at], rng)
+        case _:
+            raw = _spoiled(raw, rng)
+    if rng.random() < 0.6:  # With bytes to spare, the streams are followed further.
+        spare = rng.randbytes(len(piece) + 64)
+        lanes, raw, sizes[-1] = lanes + spare, raw + spare, min(sizes[-1] + len(spare), (1 << 63) - 1)
+    return pack_head(head._replace(sizes=sizes), first) + lanes + raw
+
+
+def _spoiled_form(piece: bytes, rng: Random) -> bytes:
+    """Give a verbatim or general piece another form, other numbers after that, or another frame."""
+    choice = rng.randrange(4)
+    if choice == 0:
+        return bytes([rng.randrange(8) << rng.choice((0, 5))]) + piece[1:]
+    if choice == 1:
+        with contextlib.suppress(CorruptError):
+            fields = Cursor(piece, "a piece", 1)
+            numbers = [fields.varint() for _ in range(rng.randint(1, 2))]
+            numbers[-1] = _near(numbers[-1], rng)
+            return piece[:1] + b"".join(map(varint, numbers)) + fields.rest()
+    return _spoiled_frame(piece, rng)
+
+
+def heads(seed: Seed, rng: Random) -> bytes:
+    """Spoil a piece of format 2 by its fields."""
+    header, trunk, tiles = seed.header, list(seed.trunk), [list(own) for own in seed.tiles]
+    own = trunk if trunk and rng.random() < 0.3 else rng.choice(tiles or [[]])
+    known = own is trunk or header.model in (PYRAMID, GENERAL)
+    if header.geometry.version == 1 or not (known and own):
+        return pieces(seed, rng)
+    at = rng.randrange(len(own))
+    kept = 0 if at or own is trunk else CHECKSUM_BYTES
+    piece = own[at][kept:]
+    if piece and piece[0] & PIECE_LEVELS and (own is trunk or header.model is PYRAMID):
+        own[at] = own[at][:kept] + _spoiled_lanes(piece, at == 0, rng)
+    else:
+        own[at] = own[at][:kept] + _spoiled_form(piece, rng)
+    return assembled(seed._replace(trunk=trunk, tiles=tiles))
+
+
 def claims(seed: Seed, rng: Random) -> bytes:
-    """Give the pieces a well-formed header with another total, model, order or shape."""
-    header, choice = seed.header, rng.randrange(4)
+    """Give the pieces a well-formed header with another total, model, version, order or shape."""
+    header, choice = seed.header, rng.randrange(5)
     if choice == 0:
         total = rng.choice((header.total + 1, header.total // 2, (1 << rng.randint(1, 62)) - 1))
         header = header._replace(total=total)
     elif choice == 1:
-        header = header._replace(model=rng.choice(MODELS))
+        header = header._replace(model=rng.choice(ALL))
     else:
         shape, levels = header.shape, header.geometry.tile_levels
         if choice == 2 and shape and len(seed.tiles) == 1:
@@ -97,7 +160,10 @@ def claims(seed: Seed, rng: Random) -> bytes:
             levels = levels_of(shape)
         order = [axis for axis, times in enumerate(levels) for _ in range(times)]
         rng.shuffle(order)
-        header = header._replace(shape=shape, geometry=geometry_of(shape, levels, tuple(order)))
+        version = header.geometry.version
+        if choice == 4:
+            order, version = list(header.geometry.inner), 3 - version
+        header = header._replace(shape=shape, geometry=geometry_of(shape, levels, tuple(order), version))
     return assembled(seed._replace(header=header))
 
 
@@ -134,7 +200,8 @@ def damage(seed: Seed, rng: Random) -> bytes:
 
 # Each with its weight, and whether the values must still be the seed's if they decode.
 MUTATIONS: list[tuple[Callable[[Seed, Random], bytes], int, bool]] = [
-    (pieces, 65, True),
+    (pieces, 40, True),
+    (heads, 25, True),
     (claims, 12, False),
     (frames, 10, False),
     (framing, 10, False),

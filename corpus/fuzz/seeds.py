@@ -1,19 +1,25 @@
 """Small valid files that between them have every model and feature, taken apart for mutation."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
-from unittest import mock
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 import poissoncodec as pc
-from poissoncodec.container.header import SIGNATURE, Header
+from corpus.fuzz import forcing
+from corpus.fuzz.forcing import encoded
+from corpus.fuzz.readers import LIMITS
+from poissoncodec.container.header import SIGNATURE_BYTES, Header
 from poissoncodec.container.layout import Span
 from poissoncodec.models import MODELS
 from poissoncodec.tiles.archive import opened
 
 # An input of many tiles takes as long as several of one, so it is drawn less often.
 OFTEN, SOMETIMES, SELDOM = 12, 4, 1
+GOLDEN = Path(__file__).parents[1] / "golden"
+
+File = tuple[str, int, np.ndarray, bytes]
 
 
 class Seed(NamedTuple):
@@ -30,10 +36,23 @@ class Seed(NamedTuple):
 
 
 def seeds() -> list[Seed]:
-    return [_taken_apart(name, weight, values, data) for name, weight, values, data in _files()]
+    return [_taken_apart(*file) for files in (_golden(), _files(), _format_2()) for file in files]
 
 
-def _files() -> Iterator[tuple[str, int, np.ndarray, bytes]]:
+def _golden() -> Iterator[File]:
+    """The golden files that are small enough. Nothing else is in format 1."""
+    for path in sorted(GOLDEN.glob("good-*.pmdl")):
+        data = path.read_bytes()
+        try:
+            values = pc.decode(data, threads=1, limits=LIMITS)
+        except pc.LimitError:
+            continue
+        about = pc.info(data)
+        quick = about.model == "pyramid" and about.tiles == 1 and 64 <= values.size <= 4096
+        yield path.stem, OFTEN if quick else SELDOM, values, data
+
+
+def _files() -> Iterator[File]:
     rng = np.random.default_rng(0)
     box = np.full((13, 19), 2.0)
     box[3:8, 4:11] = 40
@@ -62,16 +81,17 @@ def _files() -> Iterator[tuple[str, int, np.ndarray, bytes]]:
         "wave": rng.poisson(3000 + 2500 * np.sin(np.arange(600) / 9)),
     }
     for number, (name, values) in enumerate(arrays.items()):
-        yield f"{name}, best", OFTEN, values, _as_if_large(values, 1, effort="best")
+        yield f"{name}, best", OFTEN, values, encoded(values, forcing.pieces(1), effort="best")
         lanes = 2 << number % 5
-        yield f"{name}, {lanes} lanes", OFTEN, values, _as_if_large(values, lanes)
+        modes = forcing.modes(grouping=np.roll(range(5), number), full=[number % 2, 1, 0])
+        yield f"{name}, {lanes} lanes", OFTEN, values, encoded(values, forcing.pieces(lanes), modes)
     for model in MODELS:
         for name in ("box", "marks", "threes", "huge"):
             values = arrays[name][:7, :9]
             yield f"{name}, {model}", SOMETIMES, values, pc.encode(values, model)
         yield f"pieces, {model}", SELDOM, arrays["patch"], pc.encode(arrays["patch"], model)
         yield f"tiles, {model}", SELDOM, marked, pc.encode(marked, model, tile=(8, 16), metadata={"a": [1]})
-    yield "layers", SOMETIMES, marked, _as_if_large(marked, 2, tile=(16, 16))
+    yield "layers", SOMETIMES, marked, encoded(marked, forcing.pieces(2), tile=(16, 16))
     others = {
         "general": (boxed - 9, None),
         "general tiles": (rng.integers(-99, 99, (5, 6)).astype(np.float16), 4),
@@ -85,15 +105,72 @@ def _files() -> Iterator[tuple[str, int, np.ndarray, bytes]]:
         yield name, SELDOM, values, pc.encode(values, tile=tile, metadata={"note": "a" * 40})
 
 
-def _as_if_large(values: np.ndarray, lanes: int, **options: Any) -> bytes:
-    """A pyramid file with the pieces and lanes that the encoder affords only to large arrays."""
-    with mock.patch.multiple(
-        "poissoncodec.models.pyramid.encoder",
-        FIRST_BLOCKS=4,
-        cuts=lambda sizes, first: [*range(first, len(sizes), 4), len(sizes)],
-        _lane_counts=lambda sizes, spare: [1] + [lanes] * (len(sizes) - 1),
-    ):
-        return pc.encode(values, "pyramid", **options)
+def _format_2() -> Iterator[File]:
+    rng = np.random.default_rng(2)
+    sparse = (rng.poisson(0.02, (23, 11, 19)) * rng.integers(1, 9, (23, 11, 19))).astype(np.int16)
+    gapped = np.where(np.arange(19) == 7, np.int16(-1), sparse)
+    hot = np.where(rng.random((50, 61)) < 0.02, rng.integers(1 << 20, size=(50, 61)), 0)
+    arrays = {"lists": sparse, "marked lists": gapped, "hot lists": hot}
+    for number, (name, values) in enumerate(arrays.items()):
+        yield name, OFTEN, values, encoded(values, forcing.lists())
+        patches = forcing.lists(), forcing.pieces(2), forcing.modes(grouping=[number + 1, 4, 0])
+        yield f"{name}, pieces", OFTEN, values, encoded(values, *patches)
+    yield "tiles of lists", SELDOM, gapped, encoded(gapped, forcing.lists(), tile=16)
+    patches = forcing.lists(), forcing.pieces(1), forcing.verbatim_piece(0, preview=True)
+    yield "lists, verbatim", SOMETIMES, sparse, encoded(sparse, *patches)
+    values = rng.poisson(rng.gamma(1, 30, (3, 5, 6, 7)))
+    yield "histories", OFTEN, values, encoded(values, forcing.coefficients(range(8, 40)))
+    values = rng.poisson(rng.gamma(0.3, 30, (13, 50)))
+    yield "flags", OFTEN, values, encoded(values, forcing.modes(full=[1, 1, 0]), forcing.flags(4))
+
+    rows = np.arange(12)[:, None]
+    camera = np.rint(1000 + 5 * rows + rng.normal(0, 2, (12, 100))).astype(np.uint16)
+    arrays = {
+        "camera": camera,
+        "dark camera": (9 + rows + (rng.random((12, 50)) < 0.1)).astype(np.uint8),
+        "wide, then narrow": rng.poisson(2e7, (17, 14)),
+        "wide, marked": np.where(rng.random((17, 14)) < 0.1, -1, rng.poisson(2e7, (17, 14))),
+        "wide, saturated": np.minimum(rng.poisson(2e7, (17, 14)), 20_000_000),
+        "long rows": rng.poisson(rng.gamma(2, 2, (5, 131))),
+    }
+    for name, values in arrays.items():
+        yield name, OFTEN, values, encoded(values, forcing.pieces(2), effort="best")
+        yield (
+            f"{name}, full",
+            OFTEN,
+            values,
+            encoded(values, forcing.pieces(4), forcing.modes(grouping=0, full=1)),
+        )
+
+    steps = np.repeat(rng.integers(3, size=(9, 3)), 4, axis=1)
+    for octave, form in [(0, 0), (1, 0), (1, 1), (1, 2), (2, 1), (2, 2), (3, 0), (3, 1), (3, 2)]:
+        values = steps * (1 << (4 << octave) + 1) + (steps == 1)
+        patches = forcing.pieces(1), forcing.verbatim_piece(form, preview=(octave + form) % 2 == 0)
+        yield f"verbatim {octave}, form {form}", SOMETIMES, values, encoded(values, *patches)
+
+    signed = camera[:, :40].astype(np.int16) - 1030
+    general = {
+        "shifted": signed,
+        "shifted floats": signed.astype(">f4"),
+        "compressed": np.tile(rng.integers(-(1 << 62), 1 << 62, 16), 20),
+        "stored": rng.integers(-(1 << 62), 1 << 62, 5),
+    }
+    for name, values in general.items():
+        yield name, OFTEN if "shifted" in name else SOMETIMES, values, pc.encode(values)
+    repeated = np.tile(rng.poisson(9e12, (16, 16)), (3, 1))
+    yield "shared pieces", SELDOM, repeated, encoded(repeated, forcing.pieces(1), tile=16)
+
+    for model in MODELS[1:]:
+        for mean in (2, 3e4):
+            values = np.where(np.arange(7) == 2, -1, rng.poisson(mean, (5, 7)))
+            yield (
+                f"exact {mean}, {model}",
+                SELDOM,
+                values,
+                encoded(values, forcing.exact_pieces(), model=model),
+            )
+    values = rng.poisson(rng.gamma(1, 9, 40))
+    yield "grouped", SOMETIMES, values, encoded(values, forcing.grouped_pieces(), model="tree")
 
 
 def _taken_apart(name: str, weight: int, values: np.ndarray, data: bytes) -> Seed:
@@ -104,7 +181,7 @@ def _taken_apart(name: str, weight: int, values: np.ndarray, data: bytes) -> See
             return [layout.piece(span) for span in layout.spans(kind, number)]
 
         # These headers and indexes are short enough for a length of one byte.
-        sealed = [(len(SIGNATURE) + 1, layout.header_end - len(SIGNATURE) - 1)]
+        sealed = [(SIGNATURE_BYTES + 1, layout.header_end - SIGNATURE_BYTES - 1)]
         for kind, layers in layout.layers.items():
             for layer in layers:
                 sealed += layer.spans.values()
