@@ -1,10 +1,8 @@
 """The parse: regions of constant intensity, read from a file or searched for in an array."""
 
 import contextlib
-import math
 import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,131 +10,23 @@ from poissoncodec import models
 from poissoncodec.api.encode import encode
 from poissoncodec.api.exposure import weights_of
 from poissoncodec.api.read import decode
-from poissoncodec.base.geometry import Box, Shape, shape_of
+from poissoncodec.api.regions import Parse, Part
 from poissoncodec.base.limits import DEFAULT_LIMITS, Limits
 from poissoncodec.container.source import Source
-from poissoncodec.display import html, scenes, words
+from poissoncodec.display import scenes
 from poissoncodec.errors import CorruptError, PmdlError, TruncatedError, within_memory
 from poissoncodec.models import MODELS, recursive
-from poissoncodec.models.cells import cells_of, line_up, painted
+from poissoncodec.models.cells import cells_of, line_up
 from poissoncodec.models.protocol import Model, Regions
 from poissoncodec.models.recursive.search import search
 from poissoncodec.tiles.archive import Archive, Tile
 from poissoncodec.tiles.prefix import Prefix
 from poissoncodec.values import dtypes
 from poissoncodec.values.given import Given
-from poissoncodec.values.mask import Mask
 from poissoncodec.values.survey import survey
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # The search holds a table of counts and one of weights for the whole array.
 SEARCH_BYTES_A_CELL = 16
-# A notebook lists this many regions.
-LISTED_REGIONS = 20
-
-
-class _Part(NamedTuple):
-    """The parse of one box, in its own coordinates. `intensity` is None where the rates say it all."""
-
-    box: Box
-    regions: Regions
-    rates: np.ndarray
-    mask: Mask | None
-    intensity: np.ndarray | None = None
-
-
-class Parse:
-    """Boxes that partition an array.
-
-    `regions` is a structured array with `start`, `stop` (exclusive), `count` and `rate`, in C order of
-    `start`. A rate is the intensity of a live cell at unit exposure, or NaN in a region without any.
-    `tiled` says that the edges of a file's tiles are region edges, whatever the counts.
-    """
-
-    def __init__(
-        self, model: str, shape: Shape, marks: dict[str, int], parts: list[_Part], limits: Limits
-    ) -> None:
-        self.model, self.shape, self.marks, self.tiled = model, shape, marks, len(parts) > 1
-        self._parts, self._limits = parts, limits
-        self._exposed = self._upward = False
-        axes, done = len(shape), 0
-        columns = [
-            ("start", np.int64, (axes,)),
-            ("stop", np.int64, (axes,)),
-            ("count", np.int64),
-            ("rate", float),
-        ]
-        table = np.empty(sum(len(part.rates) for part in parts), columns)
-        for part in parts:
-            corner, rows = [span.start for span in part.box], table[done : done + len(part.rates)]
-            rows["start"], rows["stop"] = ((ends + corner)[:, :axes] for ends in part.regions[:2])
-            rows["count"], rows["rate"] = part.regions.count, part.rates
-            done += len(rows)
-        self._order = (table["start"] @ cells_of(shape, None, None).strides).argsort()
-        self.regions = table.take(self._order)
-
-    @within_memory()
-    def labels(self) -> np.ndarray:
-        """Each cell's row in `regions`. Marks have the label of the region around them."""
-        out = self._limits.zeros(self.shape, np.int64)
-        rows, done = np.empty_like(self._order), 0
-        rows[self._order] = np.arange(len(rows))
-        for part in self._parts:
-            own = rows[done : done + len(part.rates)]
-            np.atleast_1d(out)[part.box] = painted(shape_of(part.box), part.regions, own)
-            done += len(own)
-        return out
-
-    @within_memory()
-    def intensity(self) -> np.ndarray:
-        """The paper's estimate of each cell's intensity, at unit exposure. Marks are NaN."""
-        out = self._limits.zeros(self.shape, np.float64)
-        for part in self._parts:
-            own = np.atleast_1d(out)[part.box]
-            own[...] = (
-                painted(own.shape, part.regions, part.rates) if part.intensity is None else part.intensity
-            )
-            if part.mask:
-                own[~part.mask.live] = np.nan
-        return out
-
-    def plot(self, counts: Any = None, axes: Sequence[int] | None = None) -> "Figure":
-        """The estimate and its edges as a matplotlib figure, beside the `counts` if they are given."""
-        from poissoncodec.display import pictures
-
-        scenes.require_room(self.shape)
-        if counts is not None and np.shape(counts) != self.shape:
-            raise PmdlError(f"the counts have the shape {np.shape(counts)}, but the parse has {self.shape}")
-        panels, boxes = scenes.choose_axes(self.shape, axes), scenes.boxes_of(self.regions)
-        title = [words.dimensions(self.shape), f"{words.regions(len(boxes))}, by the {self.model} model"]
-        intensity = self.intensity()
-        raw, estimate = scenes.of_estimate(
-            intensity if counts is None else np.asarray(counts), intensity, self._exposed, self._upward
-        )
-        if counts is None:
-            return pictures.field(estimate, panels, title, boxes)
-        return pictures.parse(raw, estimate, boxes, panels, title)
-
-    def _repr_html_(self) -> str:
-        facts = {
-            "array": words.dimensions(self.shape),
-            "model": self.model,
-            "regions": f"{len(self.regions):,}",
-            "marks": words.marks(self.marks),
-        }
-        rows = [
-            (", ".join(map("{}:{}".format, start, stop)), f"{count:,}", f"{rate:.4g}")
-            for start, stop, count, rate in self.regions[:LISTED_REGIONS]
-        ]
-        listed = html.folded(
-            f"the first {words.regions(len(rows))}", html.table(["cells", "count", "rate"], rows)
-        )
-        return html.card("poissoncodec.Parse", facts, html.picture(self.plot, math.prod(self.shape)), listed)
-
-    def __repr__(self) -> str:
-        return f"<poissoncodec.Parse shape={self.shape} model={self.model} regions={len(self.regions)}>"
 
 
 @within_memory()
@@ -173,7 +63,7 @@ def parse(
                 header.require_counts("parse")
                 if not searching and asked in (None, header.model):
                     result = _stored(archive, threads)
-                    result._upward = _is_upward(archive)
+                    result.upward = _is_upward(archive)
                     return result
                 marks = dtypes.values(list(header.marks), header.dtype)
             source = decode(file.read(0, file.reach()), threads, limits=limits)
@@ -184,7 +74,7 @@ def parse(
         whole = (None,) * len(np.shape(source))
         data = encode(source, asked.name, threads=threads, marks=marks, tile=whole, limits=limits)
         result = parse(data, threads=threads, limits=limits)
-    result._exposed, result._upward = exposure is not None, upward
+    result.exposed, result.upward = exposure is not None, upward
     return result
 
 
@@ -204,7 +94,7 @@ def _stored(archive: Archive, threads: int | None) -> Parse:
         if tiles is None:
             raise
 
-    def work(number: int) -> _Part:
+    def work(number: int) -> Part:
         try:
             tile = tiles[number] if tiles else archive.tile(number)
             if not tiles or (tile.pieces and recursive.stage(tile.pieces[-1]) == recursive.PAYLOAD):
@@ -230,16 +120,16 @@ def _without_payload(archive: Archive) -> list[Tile] | None:
     return tiles if all(stage >= recursive.GENERATIONS for stage in stages) else None
 
 
-def _tile_part(tile: Tile, model: Model, divisor: int) -> _Part:
+def _tile_part(tile: Tile, model: Model, divisor: int) -> Part:
     # Without counts there are no pieces, and the recursive model makes that one region.
     coder = model if tile.total else models.RECURSIVE
     options = {"divisor": divisor} if coder.chooses_order else {}
     regions, intensity = coder.parse(tile.pieces, tile.live, tile.field, tile.total, **options)
     regions = regions._replace(count=regions.count * divisor)
     if intensity is None:
-        return _Part(tile.box, regions, _rates(regions, regions.count, tile.live), tile.mask)
+        return Part(tile.box, regions, _rates(regions, regions.count, tile.live), tile.mask)
     intensity = intensity * divisor if tile.live is None else np.where(tile.live, intensity * divisor, 0.0)
-    return _Part(
+    return Part(
         tile.box, regions, _rates(regions, _sums(regions, intensity), tile.live), tile.mask, intensity
     )
 
@@ -266,7 +156,7 @@ def _searched(
     found.warn_if_cut_short()
     regions = found.regions._replace(count=found.regions.count * values.divisor)
     named = dtypes.named(dict(sorted(mask.cells().items())) if mask else {}, given.dtype)
-    part = _Part(box, regions, _rates(regions, regions.count, weights), mask)
+    part = Part(box, regions, _rates(regions, regions.count, weights), mask)
     return Parse(models.RECURSIVE.name, given.shape, named, [part], limits)
 
 

@@ -14,14 +14,14 @@ from poissoncodec.api.read import reachable_metadata
 from poissoncodec.cli import console, files, outputs, packs
 from poissoncodec.display import scenes
 from poissoncodec.formats import grids
-from poissoncodec.formats.choice import Source, choose_exposure, describe
+from poissoncodec.formats.choice import Chooser, Source, choose, choose_exposure, describe
 
 
 class Observed:
     """`given` is what the library takes: a .pmdl file, by itself or from a pack, or else the array."""
 
     def __init__(
-        self, path: Path, select: str | None, limits: pc.Limits, stack: contextlib.ExitStack
+        self, path: Path, select: str | None, chooser: Chooser, limits: pc.Limits, stack: contextlib.ExitStack
     ) -> None:
         self._path, self._limits, self._stack = path, limits, stack
         self.exposure: np.ndarray | None = None
@@ -30,8 +30,10 @@ class Observed:
         if packs.is_pack(path):
             self.given = stack.enter_context(packs.coded(path, select, limits))
         elif not files.is_coded(path):
-            self.chosen = stack.enter_context(files.arrays([str(path)], select))
+            self.chosen = stack.enter_context(files.arrays([str(path)], select, chooser))
             self.given = self.chosen.array
+        if chooser is not choose and not self.chosen:
+            raise click.UsageError("--bin takes an event list, and this file holds counts already")
 
     @property
     def metadata(self) -> dict[str, Any] | None:
@@ -61,12 +63,17 @@ class Observed:
 
 @contextlib.contextmanager
 def read(
-    source: str, select: str | None, exposure: str | None, exposure_select: str | None, limits: pc.Limits
+    source: str,
+    select: str | None,
+    chooser: Chooser,
+    exposure: str | None,
+    exposure_select: str | None,
+    limits: pc.Limits,
 ) -> Iterator[Observed]:
     if exposure_select and not exposure:
         raise click.UsageError("--exposure-select goes with --exposure")
     with contextlib.ExitStack() as stack:
-        found = Observed(stack.enter_context(files.seekable(source)), select, limits, stack)
+        found = Observed(stack.enter_context(files.seekable(source)), select, chooser, limits, stack)
         if found.chosen:
             console.say_source(found.chosen)
         if exposure:

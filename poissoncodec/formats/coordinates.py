@@ -24,7 +24,10 @@ def follow(metadata: dict[str, Any] | None, kind: kinds.Kind, change: Change) ->
         _say_left_out(metadata, kind)
         return {}
     if change.what:
-        own = {kinds.HDF5: _hdf5, kinds.ZARR: _zarr}.get(kind) or kind.load().follow
+        own = {kinds.HDF5: _hdf5, kinds.ZARR: _zarr}.get(kind) or getattr(kind.load(), "follow", None)
+        if own is None:
+            headers.log.warning("the %s header describes the original, so it is left out", kind.title)
+            return {}
         header = own(header, change) | {"shape": list(change.shape)}
     return {kind.module: header}
 

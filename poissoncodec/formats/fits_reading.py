@@ -140,7 +140,7 @@ def _hdu(hdu: Any, stored: _Bytes, name: str, aliases: list[str], header: dict[s
 def _table(hdu: Any, name: str, aliases: list[str], header: dict[str, Any]) -> list[Entry]:
     """The table's columns. Only one that is called counts, or measured in them, is taken unasked."""
     events = {aliases[1], str(hdu.header.get("HDUCLAS1")).upper()} & {"EVENTS", "EVENT", "STDEVT"}
-    advice = f"{shown(name)} is an event list, one row a photon; bin it first (numpy.histogramdd)"
+    advice = f"{shown(name)} is an event list, one row a photon; bin it, for example with --bin x:8,y:8"
     found = [Entry(name, aliases=aliases, refusal=advice)] if events else []
     labels = []
     for number in range(1, hdu.header["TFIELDS"] + 1):

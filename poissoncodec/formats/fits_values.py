@@ -11,6 +11,7 @@ from poissoncodec.formats.kinds import shown
 from poissoncodec.formats.lazy import Lazy
 
 STORED = {8: "u1", 16: "i2", 32: "i4", 64: "i8", -32: "f4", -64: "f8"}  # By BITPIX.
+BATCH_ROWS = 1 << 18  # A longer column is converted as it is read, since an event list can outgrow memory.
 
 
 class Scaling(NamedTuple):
@@ -67,7 +68,7 @@ def image(hdu: Any, name: str) -> Any:
     return Lazy(name, hdu.shape, dtype, read, tuple(map(int, hdu.tile_shape)) if compressed else None)
 
 
-def column(hdu: Any, number: int, name: str) -> np.ndarray | None:
+def column(hdu: Any, number: int, name: str) -> Any:
     """None for text, and for rows of varying length. A column becomes floats only if a null occurs in it."""
     described = hdu.columns[number]
     stored = hdu.data.view(np.ndarray)[described.name]
@@ -78,12 +79,25 @@ def column(hdu: Any, number: int, name: str) -> np.ndarray | None:
         return (
             np.where(stored == 0, np.nan, stored == ord("T")) if (stored == 0).any() else stored == ord("T")
         )
+    if letter == "X":
+        return _bit_column(stored, described.format.repeat, name)
     if letter not in "BIJKED":
-        return np.asarray(hdu.data.field(number)) if letter == "X" else None
+        return None
     scaling = Scaling(described.bscale or 1, described.bzero or 0, _integer(described.null))
-    if stored.dtype.kind == "f" or scaling.null is None or not scaling.nulls(stored).any():
+    batches = (stored[first : first + BATCH_ROWS] for first in range(0, len(stored), BATCH_ROWS))
+    if stored.dtype.kind == "f" or scaling.null is None or not any(scaling.nulls(b).any() for b in batches):
         scaling = scaling._replace(null=None)
-    return scaling.apply(stored, "f8", name)
+    if len(stored) <= BATCH_ROWS or scaling == (1, 0, None):
+        return scaling.apply(stored, "f8", name)
+    dtype = scaling.apply(stored[:0], "f8", name).dtype
+    return Lazy(name, stored.shape, dtype, lambda box: scaling.apply(stored[box], "f8", name))
+
+
+def _bit_column(stored: np.ndarray, bits: int, name: str) -> Lazy:
+    def read(box: raw.Box) -> np.ndarray:
+        return np.unpackbits(stored[box[0]].reshape(-1, -(-bits // 8)), axis=1)[:, box[1]]
+
+    return Lazy(name, (len(stored), bits), bool, read)
 
 
 def _text_column(stored: np.ndarray, described: Any, whole: bool) -> np.ndarray:

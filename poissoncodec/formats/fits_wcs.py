@@ -83,7 +83,8 @@ def _systems(cards: list[str]) -> list[str]:
 
 def _with_defaults(cards: list[str], axes: dict[int, Axis]) -> list[str]:
     """Spell out the cards whose default values are about to change."""
-    found, defaults = _axial(cards), {}
+    found = _axial(cards)
+    defaults: dict[str, float] = {}
     shifted = [n for n, axis in axes.items() if (axis.first, axis.step) != (0, 1)]
     scaled = [n for n, axis in axes.items() if axis.step != 1]
     for system in _systems(cards):

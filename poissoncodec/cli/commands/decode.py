@@ -14,7 +14,7 @@ import numpy as np
 import poissoncodec as pc
 from poissoncodec.base.geometry import shape_of
 from poissoncodec.base.progress import Progress
-from poissoncodec.cli import console, files, options, outputs, packs
+from poissoncodec.cli import console, files, options, outputs, packs, sparse
 from poissoncodec.formats import grids, raw
 from poissoncodec.tiles import indexing
 
@@ -52,8 +52,8 @@ def decode(
 ) -> int:
     """Restore the array in a .pmdl file, or one in a .pmdz pack, bit for bit.
 
-    OUTPUT's suffix chooses .npy, .fits, .h5, .tif or .zarr. A pipe gets .npy, and so does INPUT's name when
-    there is no OUTPUT.
+    OUTPUT's suffix chooses .npy, .fits, .h5, .tif, .zarr, or the sparse .mtx and .npz (SciPy's). A pipe
+    gets .npy, and so does INPUT's name when there is no OUTPUT.
     """
     started = time.perf_counter()
     output = output or files.beside(source, ".npy")
@@ -82,7 +82,9 @@ def decode(
             files.write_blocks(output, shape, reader.dtype, blocks, force, header)
         else:
             header = outputs.header(output, reader.metadata, grids.whole(shape))
-            files.write_blocks(output, shape, reader.dtype, reader.tiles(progress), force, header)
+            files.write_blocks(
+                output, shape, reader.dtype, sparse.blocks(reader, output, progress), force, header
+            )
         size = reader.file_bytes
         packs.say_headerless(path, output)
 

@@ -9,6 +9,7 @@ import numpy as np
 import poissoncodec as pc
 from poissoncodec import formats
 from poissoncodec.cli import console, files, observed, options, outputs
+from poissoncodec.formats.choice import Chooser
 
 
 @click.command(short_help="Estimate the intensity behind the counts.")
@@ -17,6 +18,7 @@ from poissoncodec.cli import console, files, observed, options, outputs
 @click.option("--exposure", type=options.FILE, help="An array of each cell's exposure.")
 @click.option("--exposure-select", metavar="NAME", help="The exposure, where its file holds several arrays.")
 @options.select
+@options.bins
 @options.marks
 @options.axes
 @options.threads
@@ -29,6 +31,7 @@ def denoise(
     exposure: str | None,
     exposure_select: str | None,
     select: str | None,
+    chooser: Chooser,
     axes: tuple[int, ...] | None,
     force: bool,
     **settings: Any,
@@ -43,7 +46,7 @@ def denoise(
     if axes and not picture:
         raise click.UsageError("--axes needs a picture as its output")
 
-    with observed.read(source, select, exposure, exposure_select, settings["limits"]) as data:
+    with observed.read(source, select, chooser, exposure, exposure_select, settings["limits"]) as data:
         # What cannot be written is refused before the work, which may be long.
         if picture:
             from poissoncodec.display import pictures

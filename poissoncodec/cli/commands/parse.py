@@ -9,6 +9,8 @@ import click
 import poissoncodec as pc
 from poissoncodec.cli import console, files, observed, options, outputs
 from poissoncodec.display import scenes
+from poissoncodec.formats import events
+from poissoncodec.formats.choice import Chooser
 from poissoncodec.models import MODELS
 
 # Rows of CSV are formatted this many at a time, so that millions of regions need little memory.
@@ -33,6 +35,7 @@ ROWS = 1 << 16
 @click.option("--exposure-select", metavar="NAME", help="The exposure, where its file holds several arrays.")
 @click.option("--labels", is_flag=True, help="Write each cell's region number, in place of the intensity.")
 @options.select
+@options.bins
 @options.marks
 @options.axes
 @options.threads
@@ -46,6 +49,7 @@ def parse(
     exposure_select: str | None,
     labels: bool,
     select: str | None,
+    chooser: Chooser,
     axes: tuple[int, ...] | None,
     force: bool,
     **settings: Any,
@@ -62,7 +66,7 @@ def parse(
         raise click.UsageError("--labels needs an array as its output, and --axes needs a picture")
     files.check_suffix(output, ".csv", *files.PICTURES)
 
-    with observed.read(source, select, exposure, exposure_select, settings["limits"]) as data:
+    with observed.read(source, select, chooser, exposure, exposure_select, settings["limits"]) as data:
         if picture:
             from poissoncodec.display import pictures
 
@@ -76,7 +80,7 @@ def parse(
             figure = pictures.parse(*data.beside(result.intensity()), boxes, panels, title)
             outputs.picture(figure, output, force)
         elif table:
-            _write_table(result, output, force)
+            _write_table(result, data.metadata or {}, output, force)
         elif labels:
             data.write(output, result.labels(), "the parse's region numbers", False, force)
         else:
@@ -90,10 +94,11 @@ def parse(
     console.say(f"{files.name(output)}: {summary}")
 
 
-def _write_table(result: "pc.Parse", output: str, force: bool) -> None:
+def _write_table(result: "pc.Parse", metadata: dict[str, Any], output: str, force: bool) -> None:
     regions, axes = result.regions, range(len(result.shape))
     columns = {f"{end}_{axis}": regions[end][:, axis] for axis in axes for end in ("start", "stop")}
     columns |= {"count": regions["count"], "rate": regions["rate"]}
+    columns |= events.edge_columns(metadata, result.shape, regions)
     with files.writing(output, force) as file:
         rows = csv.writer(codecs.getwriter("ascii")(file), lineterminator="\n")
         rows.writerow(columns)
