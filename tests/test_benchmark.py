@@ -31,6 +31,7 @@ def test_counts_are_poisson_around_the_stated_intensity(name):
         "frame --frames 2",
         "threads --cells 10000",
         "sums --side 8",
+        "sparse --rows 30 --columns 90 --entries 50",
         "combs --cells 2000",
         "paper SAMPLES --cells 2000",
         "paper-memory --side 40",
