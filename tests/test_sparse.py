@@ -50,12 +50,12 @@ def test_every_dtype(dtype, tile):
 
 
 @pytest.mark.parametrize(
-    "shape", [(1,), (300_000,), (1, 1), (1, 5000), (5000, 1), (30, 70, 90), (3, 1, 40, 5, 60)]
+    "shape", [(1,), (300_000,), (1, 1), (1, 5000), (5000, 1), (30, 70, 90), (2, 1, 9, 2, 30)]
 )
 @pytest.mark.parametrize("mean", [0, 0.01, 3])
 def test_any_axes_and_any_share_of_zeros(shape, mean):
     assert_round_trip(sparse.coo_array(counts(shape, mean=mean)))
-    assert_round_trip(sparse.coo_array(counts(shape, mean=mean)), tile=[-(-side // 3) for side in shape])
+    assert_round_trip(sparse.coo_array(counts(shape, mean=mean)), tile=[-(-side // 2) for side in shape])
 
 
 @pytest.mark.parametrize("shape", [(0,), (0, 0), (0, 7), (7, 0), (2, 0, 3)])

@@ -63,7 +63,7 @@ class Axis:
         """The lower edges of the bins with these numbers, which never fall as the numbers rise."""
         start, width, numbers = _decimal(self.start), _decimal(self.width), np.asarray(numbers, float)
         scale = math.lcm(start.denominator, width.denominator)
-        if max(abs(start) + self.bins * width, 1) * scale < sparse.EXACT_FLOAT:
+        if (abs(start) + self.bins * width + 1) * scale < sparse.EXACT_FLOAT:
             return (float(start * scale) + numbers * float(width * scale)) / scale
         return self.start + numbers * self.width
 

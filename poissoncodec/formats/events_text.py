@@ -61,7 +61,7 @@ class _Column:
 
     def finish(self) -> np.ndarray:
         # Where commas separate fields, a point is decimal. So it is if every number has three decimals.
-        if self._separator == "," or not (self._bare or self._decimal or self._separator == ";"):
+        if not self._decimal and (self._separator == "," or not (self._bare or self._separator == ";")):
             self._decimal.add(".")
         for mark, (line, cell) in self._doubts.items():
             if mark not in self._decimal:

@@ -39,7 +39,8 @@ def with_matrices(file: Any, entries: list[Entry]) -> list[Entry]:
             elif part in TENX:
                 named[name] = replace(named[name], auxiliary=True, listed_as=f"{prefix}{part} ({TENX[part]})")
     entries = [*named.values(), *matrices]
-    return list(map(_of_anndata, entries)) if all(key in file for key in ANNDATA) else entries
+    is_anndata = all(key in file for key in ANNDATA) and ("X" in file or "layers" in file)
+    return list(map(_of_anndata, entries)) if is_anndata else entries
 
 
 def _of_anndata(entry: Entry) -> Entry:

@@ -12,10 +12,22 @@ from poissoncodec.formats.choice import Entry, unread
 
 
 def entries(path: Path, stack: ExitStack) -> list[Entry]:
+    with path.open("rb") as file:
+        shape, dtype = described(file)
+    if dtype.hasobject or (dtype.kind in "SU" and not shape):
+        what = "pickled Python objects, such as a dict or a sparse matrix" if dtype.hasobject else "text"
+        return [Entry("", refusal=f"it is not an array of numbers, but {what}")]
     array = npy_format.open_memmap(path, mode="r")
     # Arrays saved in turn to one open file follow each other, and NumPy reads only the first.
     rest = path.stat().st_size - array.offset - array.nbytes
     return [unread(f"{rest:,} bytes after the array") if rest > 0 else Entry("", array)]
+
+
+def described(file: IO[bytes]) -> tuple[raw.Shape, np.dtype]:
+    """Read a header, up to the first value."""
+    old = npy_format.read_magic(file) == (1, 0)
+    shape, _, dtype = (npy_format.read_array_header_1_0 if old else npy_format.read_array_header_2_0)(file)
+    return shape, dtype
 
 
 def holds(shape: raw.Shape, dtype: np.dtype) -> bool:

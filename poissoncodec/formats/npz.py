@@ -11,7 +11,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 import numpy as np
 from numpy.lib import format as npy_format
 
-from poissoncodec.formats import headers, raw, sparse
+from poissoncodec.formats import headers, npy, raw, sparse
 from poissoncodec.formats.choice import Entry, unread
 from poissoncodec.formats.kinds import shown
 from poissoncodec.formats.lazy import Lazy
@@ -56,6 +56,8 @@ def _of_scipy(archive: ZipFile, members: list[Entry]) -> list[Entry]:
         if layout != "coo":
             return sparse.compressed(layout, shape, values, *arrays)
         places = arrays[0] if len(arrays) == 1 else arrays[-len(shape) :]
+        if len(places) != len(shape):
+            raise ValueError(f"it has {len(shape)} axes, but indices along {len(places)}")
         checked = (sparse.indices(at, side, len(values)) for at, side in zip(places, shape, strict=True))
         return sparse.library().coo_array((values, tuple(checked)), shape)
 
@@ -70,9 +72,7 @@ def _member(archive: ZipFile, member: ZipInfo) -> Entry:
     name = member.filename.removesuffix(".npy")
     try:
         with archive.open(member) as file:
-            old = npy_format.read_magic(file) == (1, 0)
-            header = npy_format.read_array_header_1_0 if old else npy_format.read_array_header_2_0
-            shape, _, dtype = header(file)
+            shape, dtype = npy.described(file)
             rest = member.file_size - file.tell() - math.prod(shape) * dtype.itemsize
     except (ValueError, BadZipFile, RuntimeError, zlib.error) as error:
         return Entry(name, refusal=f"{shown(name)} cannot be read: {shown(error)}")
@@ -96,4 +96,13 @@ def holds(shape: raw.Shape, dtype: np.dtype) -> bool:
 def write(path: Path, shape: raw.Shape, dtype: np.dtype, blocks: raw.Blocks, header: dict[str, Any]) -> None:
     array = sparse.gathered(shape, dtype, blocks)
     with path.open("wb") as file:
-        sparse.library().save_npz(file, array)
+        if len(shape) == 2:
+            sparse.library().save_npz(file, array)
+        else:  # Before 1.17, SciPy silently saves two of the axes. This is what it has written since.
+            parts: dict[str, Any] = {
+                "format": b"coo",
+                "shape": shape,
+                "data": array.data,
+                "coords": array.coords,
+            }
+            np.savez_compressed(file, **parts, _is_array=True)
