@@ -47,7 +47,11 @@ def books(report: Any) -> list[tuple[str, ...]]:
 
 def margin(report: Any) -> str:
     gap = report.measured_bits - (report.theory_bits - report.floor_bits)
-    return f"{gap:+,.0f} bits from theory, {report.allowance_bits:,.0f} allowed"
+    said = f"{gap:+,.0f} bits from theory, {report.allowance_bits:,.0f} allowed"
+    if report.floor_bits >= 1:
+        floor = f"{report.floor_bits:,.0f} bits ({report.floor_bits / report.theory_bits:.2%})"
+        said += f", after {floor} of probability floor were taken off the theory"
+    return said
 
 
 def metadata(stored: dict[str, Any], where_else: str) -> list[str]:
