@@ -24,6 +24,7 @@ def test_a_short_run_reaches_the_decoders_and_finds_nothing():
     assert reached > 7000 and decoded > 100 and others > 1000
 
 
+@pytest.mark.campaign
 def test_the_seeds_have_every_feature_of_both_versions(monkeypatch):
     seen = features.watch(monkeypatch)
     for seed in seeds():

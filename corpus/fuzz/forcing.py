@@ -55,7 +55,7 @@ def coefficients(slots: range) -> Patch:
     """Give every level a small coefficient in each of these slots that it has left empty."""
 
     def change(_: Any, levels: np.ndarray) -> None:
-        levels["quantised"][levels["tail"] == 0] = 0
+        levels["quantised"][levels["tail"] == 0] = levels["coefficients"] = 0
         levels["tail"] = np.maximum(levels["tail"], 1)
         own = levels["quantised"][:, slots]
         levels["quantised"][:, slots] = np.where(own, own, UNITY - 20)
@@ -99,7 +99,9 @@ def grouped_pieces() -> Patch:
 
 
 def encoded(values: np.ndarray, *patches: Patch, model: str = "pyramid", **options: Any) -> bytes:
+    """A file that has a verbatim piece only if a patch asks for one."""
     with contextlib.ExitStack() as stack:
+        stack.enter_context(mock.patch.object(tile, "_with_verbatim", lambda *_: None))
         for patch in patches:
             stack.enter_context(patch)
         return pc.encode(values, model, threads=1, **options)

@@ -1,5 +1,6 @@
 """Small valid files that between them have every model and feature, taken apart for mutation."""
 
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -40,8 +41,8 @@ def seeds() -> list[Seed]:
 
 
 def _golden() -> Iterator[File]:
-    """The golden files that are small enough. Nothing else is in format 1."""
-    for path in sorted(GOLDEN.glob("good-*.pmdl")):
+    """The golden files of format 1, which the encoder no longer writes, if they are small enough."""
+    for path in sorted({*GOLDEN.glob("good-*.pmdl")} - {*GOLDEN.glob("good-v2-*")}):
         data = path.read_bytes()
         try:
             values = pc.decode(data, threads=1, limits=LIMITS)
@@ -111,10 +112,11 @@ def _format_2() -> Iterator[File]:
     gapped = np.where(np.arange(19) == 7, np.int16(-1), sparse)
     hot = np.where(rng.random((50, 61)) < 0.02, rng.integers(1 << 20, size=(50, 61)), 0)
     arrays = {"lists": sparse, "marked lists": gapped, "hot lists": hot}
-    for number, (name, values) in enumerate(arrays.items()):
+    for name, values in arrays.items():
         yield name, OFTEN, values, encoded(values, forcing.lists())
-        patches = forcing.lists(), forcing.pieces(2), forcing.modes(grouping=[number + 1, 4, 0])
-        yield f"{name}, pieces", OFTEN, values, encoded(values, *patches)
+    for grouping, (name, values) in zip(range(5), itertools.cycle(arrays.items()), strict=False):
+        patches = forcing.lists(), forcing.pieces(2), forcing.modes(grouping=grouping)
+        yield f"{name}, grouping {grouping}", OFTEN, values, encoded(values, *patches)
     yield "tiles of lists", SELDOM, gapped, encoded(gapped, forcing.lists(), tile=16)
     patches = forcing.lists(), forcing.pieces(1), forcing.verbatim_piece(0, preview=True)
     yield "lists, verbatim", SOMETIMES, sparse, encoded(sparse, *patches)
