@@ -1,17 +1,21 @@
 """Files outlive the code that wrote them: every way of decoding gives the same result."""
 
+import hashlib
 import os
 import subprocess
 import sys
 
+import h5py
 import numpy as np
 import pytest
 
 import poissoncodec as pc
+from poissoncodec import hdf5
 from spec import reference
-from spec.reference import container, laws, nodes, rule
-from tests import golden
+from tests import features, golden
 from tests.support import ROOT, SHARED, assert_same
+
+SLOW = {"good-lanes.pmdl", "good-lanes-groups.pmdl", "good-v2-tree-groups.pmdl"}
 
 
 def run_module(*arguments, **variables):
@@ -21,44 +25,7 @@ def run_module(*arguments, **variables):
 
 @pytest.fixture
 def seen(monkeypatch):
-    """The (feature, value) pairs that the reference decoder meets."""
-    pairs = set()
-
-    def watch(owner, name, describe):
-        original = getattr(owner, name)
-
-        def watched(*arguments, **options):
-            result = original(*arguments, **options)
-            pairs.update(describe(*arguments))
-            return result
-
-        monkeypatch.setattr(owner, name, watched)
-
-    def of_header(header, _):
-        yield from [("model", header.model), ("dtype", header.dtype.str), ("axes", len(header.array_shape))]
-        yield from [("empty", 0 in header.shape), ("divided", header.divisor > 1)]
-        yield from [("trunk", header.trunk_layers > 0), ("described", header.described)]
-
-    def of_piece(piece, *_):
-        return [("lanes", len(piece.lanes)), ("lane size", piece.size_bytes)]
-
-    def of_rule(read, *_):
-        yield from [("grouping", read.grouping), ("tail", read.tail), ("flags", read.flag_lean > 0)]
-        for slot in read.weights:
-            e = (slot - rule.FIRST_ECHO) // 2
-            yield from [("slot", slot)] if e < 0 else [("echo axis", e // 4), ("fade", e % 4)]
-
-    def of_split(law, symbol, _):
-        yield from [("escape", symbol == laws.ESCAPE), ("wide bins", law.width > 24), ("huge", law.n > 2**53)]
-        yield "far end", law.at_ends and bool(symbol % 2)
-
-    watch(container.Header, "__init__", of_header)
-    watch(container.File, "tail", lambda _: [("spare copy", True)])
-    watch(rule.Piece, "__init__", of_piece)
-    watch(rule.Rule, "__init__", of_rule)
-    watch(laws.Law, "split", of_split)
-    watch(nodes.Level, "left_child", lambda level, i, _: [("holes", bool(level.holes(i)))])
-    return pairs
+    return features.watch(monkeypatch)
 
 
 def test_the_manifest_lists_every_golden_file():
@@ -70,24 +37,23 @@ def test_the_package_passes_the_golden_files(name):
     golden.check_package(name)
 
 
-def test_the_reference_decodes_the_good_files_and_they_use_every_feature(seen):
+@pytest.mark.parametrize("large", [False, pytest.param(True, marks=pytest.mark.campaign)])
+def test_the_reference_decodes_the_good_files_and_they_use_every_feature(seen, large):
     for name in golden.GOOD:
-        golden.assert_expected(name, *reference.decode((golden.FOLDER / name).read_bytes()))
-    numbers = [order + code for order in "<>" for code in "u2 u4 u8 i2 i4 i8 f2 f4 f8".split()]  # noqa: SIM905
-    switches = ["empty", "divided", "trunk", "described", "flags", "escape", "wide bins", "huge", "holes"]
-    wanted = {
-        **dict.fromkeys(["model", "tail", "echo axis", "fade"], range(4)),
-        **dict.fromkeys(switches, (False, True)),
-        "far end": [True],
-        "dtype": ["|b1", "|u1", "|i1", *numbers],
-        "axes": range(6),
-        "spare copy": [True],
-        "lanes": [1, 2, 4, 8, 16, 32],
-        "lane size": [2, 4],
-        "grouping": range(5),
-        "slot": range(rule.FIRST_ECHO),
+        if large or name not in SLOW:
+            golden.assert_expected(name, *reference.decode((golden.FOLDER / name).read_bytes()))
+    assert features.WANTED - seen <= (set() if large else features.OF_LARGE_FILES)
+
+
+def test_the_golden_file_of_the_hdf5_filter():
+    digests = {
+        "frames": "2a80f01bd29a5fe223ab5e78b5eeb0b85e54879150bcbe79e529f093b726155c",
+        "shuffled": "4f5f4a0aff94c489d482e59a1014b8c2f6703893815fb2092682ff65571a0034",
     }
-    assert not {(feature, value) for feature, values in wanted.items() for value in values} - seen
+    with h5py.File(golden.FOLDER / "filter.h5") as file:
+        for name, digest in digests.items():
+            assert file[name].id.get_create_plist().get_filter_by_id(hdf5.FILTER_ID)
+            assert hashlib.sha256(file[name][...].tobytes()).hexdigest() == digest
 
 
 @pytest.mark.parametrize("name", sorted({*golden.MANIFEST} - {*golden.GOOD}))
@@ -96,6 +62,7 @@ def test_the_reference_refuses_the_other_files(name):
         reference.decode((golden.FOLDER / name).read_bytes())
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize(("variable", "value"), [("NUMBA_DISABLE_JIT", "1"), ("NUMBA_CPU_NAME", "generic")])
 def test_the_values_do_not_depend_on_the_compiler(variable, value, tmp_path):
     done = run_module("tests.golden", NUMBA_CACHE_DIR=str(tmp_path), **{variable: value})
@@ -127,7 +94,10 @@ real = pytest.mark.skipif(not (SHARED / "corpus").is_dir(), reason="the real arr
 
 
 @real
-@pytest.mark.parametrize("path", sorted(SHARED.glob("corpus/*.npz")), ids=lambda path: path.stem)
+@pytest.mark.campaign
+@pytest.mark.parametrize(
+    "path", sorted([*SHARED.glob("corpus/*.npz"), *SHARED.glob("cameras/*.npz")]), ids=lambda path: path.stem
+)
 def test_constriction_reads_every_stream_of_real_arrays(path):
     counts = crop(path, 4000)
     for model, effort in [
@@ -140,7 +110,8 @@ def test_constriction_reads_every_stream_of_real_arrays(path):
 
 
 @real
+@pytest.mark.campaign
 def test_constriction_reads_many_lanes_of_large_real_counts(seen):
     counts = crop(SHARED / "corpus" / "xray-pilatus1m-fe3o4-bright.npz", 200_000)
     assert_same(reference.decode(pc.encode(counts))[0], counts)
-    assert {("lanes", 16), ("escape", True)} <= seen
+    assert {(2, "lanes", 4), (2, "escape", True)} <= seen
