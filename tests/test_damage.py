@@ -138,5 +138,5 @@ def test_other_files_and_newer_versions_are_told_apart():
     data = pc.encode([1, 2, 3])
     with pytest.raises(pc.PmdlError, match=r"not a \.pmdl file"):
         pc.decode(b"\x93NUMPY" + data)
-    with pytest.raises(pc.PmdlError, match=r"version 2.*upgrade"):
-        pc.decode(data[:4] + b"\2" + data[5:])
+    with pytest.raises(pc.PmdlError, match=r"version 3.*upgrade"):
+        pc.decode(data[:4] + b"\3" + data[5:])

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import poissoncodec as pc
+from poissoncodec import models
 from poissoncodec.base.geometry import Geometry, default_tile, levels_of
 from poissoncodec.base.varint import record
-from poissoncodec.container.header import SIGNATURE, Header
+from poissoncodec.container.header import Header
 from tests.support import assert_same, run_python, scene
 
 CAPPED = """
@@ -48,7 +49,9 @@ for path in sys.argv[1:]:
 
 
 def claim(shape, tile_levels):
-    header = Header("pyramid", np.dtype("u1"), shape, Geometry(shape, tile_levels), 0, 1, {}, 0, 1, False)
+    header = Header(
+        models.PYRAMID, np.dtype("u1"), shape, Geometry(shape, tile_levels), 0, 1, {}, 0, 1, False
+    )
     return header.pack().ljust(100, b"\1")
 
 
@@ -75,9 +78,9 @@ def test_a_tiny_file_that_claims_the_largest_tile_is_refused_when_memory_runs_ou
     geometry, paths = Geometry(shape, levels_of(shape)), []
     # A piece's first byte says that it is the whole tile: by its levels, or by its stage.
     for model, head in (("pyramid", 26), ("tree", 26), ("recursive", 127)):
-        header = Header(model, np.dtype("<i8"), shape, geometry, 1 << 40, 1, {}, 0, 1, False)
+        header = Header(models.load(model), np.dtype("<i8"), shape, geometry, 1 << 40, 1, {}, 0, 1, False)
         paths.append(tmp_path / f"{model}.pmdl")
-        paths[-1].write_bytes(header.pack() + record(bytes([0, 0, 0, 0, head]) + bytes(60)))
+        paths[-1].write_bytes(header.pack() + record(bytes([0, 0, 0, 0, head, 50]) + bytes(60)))
     said = run_python(LARGEST, *paths, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}).splitlines()
     assert [line.split()[:2] for line in said] == [["LimitError", "LimitError"]] * 3
 
@@ -128,4 +131,4 @@ def test_metadata_that_unpacks_to_a_great_size_is_refused():
 
 def test_unknown_flags_ask_for_a_newer_version():
     with pytest.raises(pc.PmdlError, match="upgrade"):
-        pc.decode(SIGNATURE + record(bytes([0x40, 0, 0, 0, 0])))
+        pc.decode(b"PMDL\2" + record(bytes([0xC0, 0, 0, 0, 0])))

@@ -120,7 +120,9 @@ def test_a_kill_leaves_the_earlier_file(tmp_path):
 
 def test_the_check_catches_a_faulty_encoder(tmp_path, monkeypatch):
     separate = cells.Values.separate
-    monkeypatch.setattr(cells.Values, "separate", lambda values, block: separate(values, block[::-1].copy()))
+    monkeypatch.setattr(
+        cells.Values, "separate", lambda values, block, own: separate(values, block[::-1].copy())
+    )
     monkeypatch.setattr(cells, "checksum", lambda block: bytes(4))
     file = io.BytesIO()
     for target in (tmp_path / "a.pmdl", file):

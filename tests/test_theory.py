@@ -15,7 +15,7 @@ from poissoncodec.base.jit import kernel
 from poissoncodec.entropy import batches, binomial, omega
 from poissoncodec.entropy.books import Books
 from poissoncodec.entropy.classes import saving
-from poissoncodec.entropy.laws import FIRST_BELL, KEYS
+from poissoncodec.entropy.laws.keys import FIRST_NORMAL, KEYS
 from poissoncodec.models import exact
 from poissoncodec.models.streams import is_exact
 from poissoncodec.models.tree import GROUPED
@@ -47,7 +47,7 @@ def field(counts):
 
 def books_of(model, counts, live=None, **options):
     coder, books = models.load(model), Books()
-    total, pieces = coder.encode(counts, live, field(counts), 4, False, **options)
+    total, pieces, _ = coder.encode(counts, live, field(counts), 4, False, **options)
     assert np.array_equal(coder.audit(pieces, live, field(counts), total, books), counts)
     return books
 
@@ -248,7 +248,7 @@ def test_a_wrong_table_unbalances_the_books(model, monkeypatch):
     assert not pc.verify(pc.encode(counts, model), against=counts).balanced
 
 
-@pytest.mark.parametrize("key", [1, 63, 200 * 64 + 40, FIRST_BELL + 64, KEYS + FIRST_BELL + 129])
+@pytest.mark.parametrize("key", [1, 63, 200 * 64 + 40, FIRST_NORMAL + 64, KEYS + FIRST_NORMAL + 129])
 def test_constriction_takes_our_tables_exactly(key):
     model, bits = batches._table(key)
     frequencies, scale = np.rint(2 ** (24 - bits)).astype(int).tolist(), (1 << 40) - 1
@@ -279,7 +279,7 @@ def test_hostile_pieces_raise_only_corrupt_error(model, slack, rng, monkeypatch)
     for shape, scale in [((700,), 1), ((40, 33), 1), ((9, 8, 11), 10**9)]:
         marked = scene((1, *shape), dtype=np.int64, marks=True)[0]
         counts, live, tile = marked.clip(0) * scale, marked >= 0, field(marked)
-        total, pieces = coder.encode(counts, live, tile, 4, False)
+        total, pieces, _ = coder.encode(counts, live, tile, 4, False)
         for _ in range(60):
             bad, at = [bytearray(piece) for piece in pieces], rng.integers(len(pieces))
             start = rng.integers(min(len(bad[at]), rng.choice([2, 9999])))
@@ -301,7 +301,7 @@ def test_hostile_pieces_raise_only_corrupt_error(model, slack, rng, monkeypatch)
 def test_the_first_piece_needs_no_mask_and_its_reach_no_numba(model):
     marked, coder = scene((130, 90), dtype=np.int64, marks=True), models.load(model)
     tile = field(marked)
-    total, pieces = coder.encode(marked.clip(0), marked >= 0, tile, 4, False)
+    total, pieces, _ = coder.encode(marked.clip(0), marked >= 0, tile, 4, False)
     blind, sighted = (coder.glimpse(pieces[:1], live, tile, total, None) for live in (None, marked >= 0))
     np.testing.assert_equal(blind, sighted)
     code = f"""import sys; from poissoncodec.models import {model}

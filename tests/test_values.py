@@ -118,7 +118,7 @@ def test_signed_noise_shrinks_but_is_not_counts(rng):
         (np.array([1], "M8[s]"), "datetime64"),
         ([[1], [2, 3]], "not an array"),
         (np.ma.array([1, 2], mask=[False, True]), "filled"),
-        (scipy.sparse.eye(3), "toarray"),
+        (scipy.sparse.eye(3) / 2, r"cell \[0, 0\] holds 0.5"),
     ],
 )
 def test_what_cannot_be_kept_is_refused(counts, words):
@@ -155,3 +155,41 @@ def test_a_fraction_far_into_the_array_is_named():
 def test_bad_options_are_refused_by_name(options):
     with pytest.raises(pc.PmdlError, match=next(iter(options)).rstrip("s")):
         pc.encode(scene((8, 8), dtype=np.uint8), **options)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "odd", "marks"),
+    [
+        ("u4", [65535], ["65535"]),
+        (">i4", [65535, 65534], ["65534", "65535"]),
+        ("u2", [65535, 65534], ["65534", "65535"]),
+        ("u2", [65535, 65534, 65000], ["65535"]),
+        ("u2", [65534], []),
+        ("u4", [65535, 61000], []),
+        ("u4", [65535, 70000], []),
+    ],
+)
+@pytest.mark.parametrize("mean", [0.001, 4])
+def test_a_16_bit_detectors_gaps_are_marks_when_no_count_comes_near(dtype, odd, marks, mean, rng):
+    counts = rng.poisson(mean, (400, 400)).astype(dtype)
+    counts[:, 10 : 10 + len(odd)] = odd
+    about = pc.info(round_trip(counts))
+    assert about.marks == dict.fromkeys(marks, 400)
+    assert about.total == counts.sum() - 400 * sum(map(int, marks))
+    assert pc.info(pc.encode(counts, marks=[])).marks == {}
+
+
+def test_gaps_are_judged_over_all_slabs(rng):
+    counts = rng.poisson(0.2, (3, 1024, 1024)).astype("u4") * 2
+    counts[0, 5] = 65535
+    assert (pc.info(pc.encode(counts)).marks, pc.info(pc.encode(counts)).divisor) == ({"65535": 1024}, 2)
+    counts[2, 7, 7] = 64000
+    assert (pc.info(round_trip(counts)).marks, pc.info(pc.encode(counts)).divisor) == ({}, 1)
+
+
+@pytest.mark.parametrize("tile", [None, (256, 512)])
+def test_zero_can_be_a_mark_of_a_dense_array_however_sparse(tile, rng):
+    counts = rng.poisson(0.01, (512, 512))
+    assert pc.info(round_trip(counts, marks=[0], tile=tile)).marks == {"0": np.count_nonzero(counts == 0)}
+    with pytest.raises(pc.PmdlError, match="0 cannot be a mark"):
+        pc.encode(scipy.sparse.csr_array(counts), marks=[0], tile=tile)

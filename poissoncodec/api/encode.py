@@ -83,12 +83,14 @@ class Encoder:
         self._plain = geometry_of(self.given.shape, choose_tiles(self.given, tile, self._entrants[0].model))
         self._plain.check(self.limits)
         self._source = self.given
-        if isinstance(self.given, Given) and self._plain.tiles == 1 and self._entrants[0].model.takes_lists:
-            # One scan then serves the survey and the coder.
-            runs = scanned(np.ascontiguousarray(self.given.read(self._plain.box(0))))
-            self._source = (
-                self.given if runs is None else SparseGiven(self.given.shape, self.given.dtype, runs)
-            )
+        # One scan of a lone tile serves the survey and the coder, unless the marks asked for may include 0.
+        self._scanned = self._plain.tiles == 1 and self._entrants[0].model.takes_lists and marks is None
+        if (
+            self._scanned
+            and isinstance(self.given, Given)
+            and (runs := scanned(self.given.read(self._plain.box(0))))
+        ):
+            self._source = SparseGiven(self.given.shape, self.given.dtype, runs)
 
     def draft(self, spool: IO[bytes], progress: Progress | None = None, later_passes: int = 0) -> Draft:
         """Code the array under each entrant, and return the shortest file."""
@@ -118,7 +120,7 @@ class Encoder:
         given, geometry = self.given, self._plain
         if model.chooses_order and geometry.top and values and values.peak:
             geometry = geometry_of(given.shape, geometry.tile_levels, self._inner_order(model, values))
-        method = Method(model, values, geometry, best, self._options)
+        method = Method(model, values, geometry, best, not self._scanned, self._options)
         draft, totals = Draft(spool, geometry.tiles), []
         marks: Counter[int] = Counter()
         packed: Packed

@@ -23,6 +23,8 @@ WHOLE_CELLS = 1 << 25
 FIRST_BLOCKS = 256
 # Fewer levels than this are not worth a piece's framing.
 FIRST_LEVELS = 4
+# Samples hop by this share, which keeps step with no length of row.
+GOLDEN = (math.sqrt(5) - 1) / 2
 # The mask's code holds positions within a tile in 32 bits.
 MAX_TILE_CELLS = (1 << 32) - 1
 

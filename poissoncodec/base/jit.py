@@ -21,7 +21,7 @@ LINE = 64  # bytes in a cache line
 _njit: Any = numba.njit  # Its type hints lack these options.
 _OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
 # Unless it names them, a function takes these from whichever caller compiles it first.
-_OWN = {"forceinline": False, "fastmath": False}
+_OWN: Any = {"forceinline": False, "fastmath": False}
 
 
 def step(function: F, **options: Any) -> F:

@@ -31,6 +31,8 @@ def jobs() -> Iterator[Callable[[], object]]:
     for dtype, mean, marked in itertools.product(dtypes.CODES, MEANS, (False, True)):
         if 4 * mean <= max(_peak(dtype), 12):
             yield job(_code_all_ways, _scene(SMALL, mean, dtype, marked))
+    for dtype, marked in itertools.product(dtypes.CODES, (False, True)):
+        yield job(_code_lists, _scene(LARGE[1], MEANS[0], dtype, marked))
     for mean, marked, effort in itertools.product(MEANS, (False, True), EFFORTS):
         dtype = np.dtype(np.uint8 if mean < 10 else np.int64)
         for shape in LARGE:
@@ -86,6 +88,15 @@ def _code_all_ways(counts: np.ndarray) -> None:
         pc.encode(array, model)
 
 
+def _code_lists(counts: np.ndarray) -> None:
+    """Sparse tiles, with counts of each width, and with repeats."""
+    for scale in (1, 300, 70_000):
+        if scale <= _peak(counts.dtype):
+            counts.flat[2] = scale
+            pc.verify(pc.encode(counts), against=counts)
+    pc.encode(np.tile(counts[:64], (8, 1)))
+
+
 def _code(counts: np.ndarray, **options: Any) -> None:
     _read(pc.encode(counts, **options))
 
@@ -107,6 +118,7 @@ def _analyse(counts: np.ndarray) -> None:
     exposures = (None, np.linspace(1, 2, counts.shape[-1]))
     for exposure, prior in itertools.product(exposures, ("stop", "equal")):
         _paint(pc.parse(counts, prior=prior, exposure=exposure))
+    pc.decode(pc.encode(counts, prior="equal"))
     for exposure in exposures:
         pc.denoise(counts, exposure)
 

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from poissoncodec.base import zstd
+from poissoncodec.base.geometry import GOLDEN
 from poissoncodec.base.jit import inline, kernel
 from poissoncodec.base.scalars import int64, uint64
 from poissoncodec.models.protocol import Sparse
@@ -17,7 +18,6 @@ STRETCHES, STRETCH, SHARE = 64, 64, 1 / 16
 # A phrase is this many changes of value. Noise does not repeat one, however sparse it is.
 PHRASE = 24
 SEARCHES = 4
-_GOLDEN = (math.sqrt(5) - 1) / 2
 _MIX, _SHIFT = uint64(0x9E3779B97F4A7C15), uint64(3)
 
 
@@ -46,7 +46,7 @@ def _repeats(values: np.ndarray, step: int, seen: np.ndarray) -> bool:
             slot = np.multiply(digest, _MIX) >> uint64(40) & mask
             seen[slot, 0], seen[slot, 1] = digest, at
     for search in range(1, SEARCHES + 1):
-        at, digest = int64(search * _GOLDEN % 1 * len(values)), uint64(0)
+        at, digest = int64(search * GOLDEN % 1 * len(values)), uint64(0)
         stop = min(at + step + 8 * PHRASE, len(values))
         while at < stop:
             at, digest = _next_change(values, at, stop, digest)
@@ -68,7 +68,7 @@ def has_repeats(values: np.ndarray) -> bool:
 @functools.lru_cache(64)
 def _stretches(size: int) -> np.ndarray:
     count = min(max(int(SHARE * size / STRETCH), 4), STRETCHES)
-    starts = ((np.arange(count) + np.arange(count) * _GOLDEN % 1) / count * (size - STRETCH)).astype(np.intp)
+    starts = ((np.arange(count) + np.arange(count) * GOLDEN % 1) / count * (size - STRETCH)).astype(np.intp)
     return (starts[:, None] + np.arange(STRETCH)).reshape(-1) if size > count * STRETCH else np.arange(size)
 
 

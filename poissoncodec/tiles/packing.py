@@ -35,6 +35,7 @@ class Method(NamedTuple):
     values: Values | None
     geometry: Geometry
     best: bool
+    scan: bool  # whether to see if a dense block is sparse
     options: dict[str, Any]
 
 
@@ -49,11 +50,10 @@ class Packed(NamedTuple):
     order: Shape | None = None
 
 
-def _listed(block: Block, model: Model, scan: bool) -> Block:
+def _listed(block: Block, model: Model, values: Values) -> Block:
     """The block as runs, if it is sparse and the model takes lists."""
-    if scan and model.takes_lists and not isinstance(block.content, Runs):
-        content = np.ascontiguousarray(block.content)
-        return block._replace(content=scanned(content) or content)
+    if model.takes_lists and 0 not in values.marks and not isinstance(block.content, Runs):
+        return block._replace(content=scanned(block.content) or block.content)
     return block
 
 
@@ -74,17 +74,17 @@ def _is_empty(counts: np.ndarray | Sparse) -> bool:
 
 def order_for(block: Block, model: Model, values: Values, geometry: Geometry) -> Shape | None:
     """The order that suits a tile, or None if it has no counts."""
-    counts, _, _ = _separate(_listed(block, model, True), model, values)
+    counts, _, _ = _separate(_listed(block, model, values), model, values)
     return None if _is_empty(counts) else tuple(model.choose_order(counts, geometry.tile_levels))
 
 
 def pack_tile(block: Block, method: Method) -> Packed:
-    model, values, geometry, best, options = method
+    model, values, geometry, best, scan, options = method
     size, order = math.prod(block.shape), None
     if values is None:
         snapshot = block.snapshot()
         return Packed(size, 0, [cells.checksum(snapshot) + model.encode_values(snapshot, best)])
-    block = _listed(block, model, scan=geometry.tiles > 1)
+    block = _listed(block, model, values) if scan else block
     counts, mask, checksum = _separate(block, model, values)
     if isinstance(counts, Sparse) and len(counts.index) and not model.would_list(counts):
         counts = counts.dense()

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from poissoncodec.base.geometry import Geometry, Shape
+from poissoncodec.base.geometry import GOLDEN, Geometry, Shape
 from poissoncodec.errors import LimitError
 from poissoncodec.values import dtypes
 from poissoncodec.values.given import Given
@@ -19,29 +19,29 @@ LISTED_SHARE, LISTED_CELLS = 0.045, 1 << 17
 
 
 @functools.lru_cache(64)
-def _sample_places(cells: int) -> np.ndarray:
-    """Steps of the golden ratio fall evenly, and in step with no row or frame."""
-    return np.sort(np.arange(SAMPLE_CELLS) * ((math.sqrt(5) - 1) / 2) % 1 * cells).astype(np.intp)
+def _sample_places(shape: Shape) -> tuple[tuple[np.ndarray, ...], ...]:
+    """Some cells, and those after them. Steps of the golden ratio fall evenly, and in step with no row."""
+    places = np.sort(np.arange(SAMPLE_CELLS) * GOLDEN % 1 * (math.prod(shape) - 1)).astype(np.intp)
+    return np.unravel_index(places, shape), np.unravel_index(places + 1, shape)
 
 
 def filled_share(block: np.ndarray) -> tuple[float, float]:
-    """About what share of a C-contiguous block is not zero: with a detector's gaps, and without."""
-    flat, places = block.reshape(-1).view(f"u{block.itemsize}"), _sample_places(block.size - 1)
-    here = flat.take(places)
-    filled = here.nonzero()[0]
-    if 4 * len(filled) > SAMPLE_CELLS:
-        return len(filled) / SAMPLE_CELLS, len(filled) / SAMPLE_CELLS
-    # A detector's gaps have large patterns, and come in runs.
-    here = here[filled]
-    gaps = np.count_nonzero((here >= 0xFF) & (flat.take(places[filled] + 1) == here))
-    return len(filled) / SAMPLE_CELLS, (len(filled) - gaps) / SAMPLE_CELLS
+    """About what share of a block is not zero: with a detector's gaps, and without."""
+    bits, (places, after) = block.view(f"u{block.itemsize}"), _sample_places(block.shape)
+    here = bits[places]
+    filled, gaps = int(np.count_nonzero(here)), 0
+    if LISTED_SHARE * SAMPLE_CELLS < filled < SAMPLE_CELLS / 4:  # Gaps have large patterns, and come in runs.
+        gaps = int(np.count_nonzero(here >= 0xFF)) and int(
+            np.count_nonzero((here >= 0xFF) & (bits[after] == here))
+        )
+    return filled / SAMPLE_CELLS, (filled - gaps) / SAMPLE_CELLS
 
 
 def scanned(block: np.ndarray) -> Runs | None:
-    """The non-zero cells of a C-contiguous block, if it is sparse."""
+    """The non-zero cells of a block, if it is sparse."""
     if block.size < LISTED_CELLS or (share := filled_share(block)[1]) > LISTED_SHARE:
         return None
-    return find_runs(dtypes.patterns(block), 1, int(1.2 * share * block.size))[0]
+    return find_runs(dtypes.patterns(np.ascontiguousarray(block)), 1, int(1.2 * share * block.size))[0]
 
 
 class SparseGiven:

@@ -70,6 +70,8 @@ def survey(
     """Find how an array's values become counts."""
     dtype = given.dtype
     asked = None if marks is None else _asked(marks, dtype)
+    if asked and 0 in asked and isinstance(given, SparseGiven):
+        raise PmdlError("0 cannot be a mark of a sparse array, whose zeros are not stored")
     odd: frozenset[int] = frozenset()
     gaps: frozenset[int] = frozenset()
     peak = divisor = total = 0

@@ -13,9 +13,11 @@ from poissoncodec.entropy.lanes.state import (
     TOP,
     WORD,
 )
+from poissoncodec.entropy.laws.groups import first_row
+from poissoncodec.entropy.laws.keys import FIRST_GROUP
 from poissoncodec.entropy.laws.splits import BATCH, each
 from poissoncodec.entropy.laws.symbols import frame, frame_unbinned, unbinned
-from poissoncodec.entropy.laws.tables import LOOKUP_BITS, PRECISION
+from poissoncodec.entropy.laws.tables import LOOKUP_BITS, PRECISION, find_table
 
 # The reader checks its places after each batch, in which a split takes at most 24 + 62 bits. So `words` needs
 # this many beyond the piece's own.
@@ -97,6 +99,29 @@ def read_symbols(lanes: Record, words: np.ndarray, tables: Record, splits: Recor
             frame_unbinned(splits)
             read_extras(lanes, words, splits)
     lanes.turn += splits.count
+    check(lanes)
+
+
+@step
+def read_groups(
+    lanes: Record, words: np.ndarray, tables: Record, grouping: int, groups: np.ndarray, index: np.ndarray
+) -> None:
+    """Read the bytes of k in groups[1], for the bytes of n in groups[0] that `index` names."""
+    turn, last, first, counts, outcomes = (
+        uint64(lanes.turn),
+        uint64(lanes.count - 1),
+        first_row(grouping),
+        groups[0],
+        groups[1],
+    )
+    for i in range(len(index)):
+        place = index[i]
+        row = first + counts[place]
+        symbol = _pop(
+            lanes, turn + uint64(i) & last, words, tables, find_table(tables, uint64(FIRST_GROUP) + row)
+        )
+        outcomes[place] = tables.outcome[row, symbol]
+    lanes.turn += len(index)
     check(lanes)
 
 

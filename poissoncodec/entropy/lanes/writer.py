@@ -2,11 +2,38 @@
 
 import numpy as np
 
-from poissoncodec.base.jit import Record, kernel, step
+from poissoncodec.base.jit import Record, inline, step
 from poissoncodec.base.scalars import int64, uint32, uint64
 from poissoncodec.entropy.lanes.raw import write_extras
 from poissoncodec.entropy.lanes.state import LOW_WORD, ONE, SHIFT, WORD
-from poissoncodec.entropy.laws.keys import bit_length
+from poissoncodec.entropy.laws.groups import first_row
+from poissoncodec.entropy.laws.keys import FIRST_GROUP, bit_length
+from poissoncodec.entropy.laws.tables import find_table
+
+State = tuple[uint64, uint64, uint64, uint64]  # a lane's range, point, carries and place, in registers
+
+
+@inline
+def _take(lanes: Record, lane: uint64) -> State:
+    return lanes.range[lane], lanes.point[lane], lanes.carries[lane], lanes.at[lane]
+
+
+@inline
+def _put(lanes: Record, lane: uint64, state: State) -> None:
+    lanes.range[lane], lanes.point[lane], lanes.carries[lane], lanes.at[lane] = state
+
+
+@inline
+def _push(state: State, slots: np.ndarray, tables: Record, entry: uint64) -> State:
+    """Narrow the range to an entry's share. A word goes out with the carries above it."""
+    span, point, carries, at = state
+    scale, low = span >> SHIFT, uint64(tables.cumulative[entry])
+    span, moved = scale * (uint64(tables.cumulative[entry + ONE]) - low), np.add(point, scale * low)
+    carries += uint64(moved < point)
+    if span <= LOW_WORD:
+        slots[at] = carries << WORD | moved >> WORD
+        return span << WORD, moved << WORD, uint64(0), at + ONE
+    return span, moved, carries, at
 
 
 @step
@@ -15,25 +42,44 @@ def write_symbols(lanes: Record, slots: np.ndarray, raw: np.ndarray, tables: Rec
     count, size = uint64(lanes.count), uint64(splits.count)
     for first in range(lanes.count):  # One lane at a time keeps its state in registers.
         lane, i = uint64(lanes.turn + first & lanes.count - 1), uint64(first)
-        span, point, carries, at = lanes.range[lane], lanes.point[lane], lanes.carries[lane], lanes.at[lane]
+        state = _take(lanes, lane)
         while i < size:
-            scale, entry = span >> SHIFT, uint64(uint32(splits.table[i] + splits.symbol[i]))
-            low = uint64(tables.cumulative[entry])
-            span, moved = scale * (uint64(tables.cumulative[entry + ONE]) - low), np.add(point, scale * low)
-            carries, point, i = carries + uint64(moved < point), moved, i + count
-            if span <= LOW_WORD:
-                slots[at] = carries << WORD | point >> WORD
-                span, point, carries, at = span << WORD, point << WORD, uint64(0), at + ONE
-        lanes.range[lane], lanes.point[lane], lanes.carries[lane], lanes.at[lane] = span, point, carries, at
+            state, i = (
+                _push(state, slots, tables, uint64(uint32(splits.table[i] + splits.symbol[i]))),
+                i + count,
+            )
+        _put(lanes, lane, state)
     lanes.turn += splits.count
     if splits.binned:
         write_extras(lanes, raw, splits)
 
 
-@kernel
-def begin_streams(all_lanes: np.ndarray, raw: np.ndarray, count: int, room: int) -> None:
+@step
+def write_groups(
+    lanes: Record, slots: np.ndarray, tables: Record, grouping: int, groups: np.ndarray, index: np.ndarray
+) -> None:
+    """Write the bytes of k in groups[1], for the bytes of n in groups[0] that `index` names."""
+    count, size, rows, counts, outcomes = (
+        uint64(lanes.count),
+        uint64(len(index)),
+        first_row(grouping),
+        groups[0],
+        groups[1],
+    )
+    for first in range(lanes.count):
+        lane, i = uint64(lanes.turn + first & lanes.count - 1), uint64(first)
+        state = _take(lanes, lane)
+        while i < size:
+            row = rows + counts[index[i]]
+            start = find_table(tables, uint64(FIRST_GROUP) + row)
+            state, i = _push(state, slots, tables, start + tables.rank[row, outcomes[index[i]]]), i + count
+        _put(lanes, lane, state)
+    lanes.turn += len(index)
+
+
+@inline
+def begin_streams(lanes: Record, raw: np.ndarray, count: int, room: int) -> None:
     """Start `count` lanes, which share `room` slots, and the raw bits."""
-    lanes = all_lanes[0]
     lanes.count, lanes.raw_in_lanes, lanes.turn, lanes.writing, lanes.broken = count, False, 0, True, False
     lanes.raw_at = raw[0] = 0
     for lane in range(count):
@@ -41,13 +87,13 @@ def begin_streams(all_lanes: np.ndarray, raw: np.ndarray, count: int, room: int)
         lanes.at[lane] = lanes.limit[lane] = lane * (room // count)
 
 
-@kernel
-def flush(all_lanes: np.ndarray, slots: np.ndarray, raw: np.ndarray, out: np.ndarray) -> int:
+@step
+def flush(lanes: Record, slots: np.ndarray, raw: np.ndarray, out: np.ndarray) -> int:
     """Put the lanes, as big-endian bytes, and then the raw bits end to end in `out`. Returns their size.
 
     A lane ends with the fewest bytes that, followed by zeros, name a point in its range.
     """
-    lanes, done = all_lanes[0], 0
+    done = 0
     for lane in range(lanes.count):
         words, last = slots[lanes.limit[lane] :], int64(lanes.at[lane] - lanes.limit[lane])
         spare = (bit_length(int64(lanes.range[lane] >> WORD)) - 1) // 8

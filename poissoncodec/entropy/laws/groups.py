@@ -25,6 +25,12 @@ def group_size(grouping: int) -> int:
 
 
 @inline
+def first_row(grouping: int) -> uint64:
+    """A group's row, in the tables of ranks and outcomes, is this plus its byte of n."""
+    return uint64(256 * (grouping - 1))
+
+
+@inline
 def field(key: int, outcome: int, place: int) -> tuple[int, int]:
     """The n and k at a place in a group, given its byte of k. Past the last place they are 0."""
     width = field_bits(1 + (key - FIRST_GROUP) // 256)

@@ -6,7 +6,7 @@ import threading
 import numpy as np
 
 from poissoncodec.base.jit import Record, inline, records, step
-from poissoncodec.base.scalars import float64, int64, uint32
+from poissoncodec.base.scalars import float64, int64, uint32, uint64
 from poissoncodec.entropy.laws.groups import group_probability
 from poissoncodec.entropy.laws.keys import (
     BINS,
@@ -153,6 +153,12 @@ def build(tables: Record, key: int) -> int:
     return start
 
 
+@inline
+def find_table(tables: Record, key: uint64) -> uint64:
+    start = uint64(tables.start[key])
+    return start if start else uint64(build(tables, int64(key)))
+
+
 @step
 def find_tables(tables: Record, splits: Record) -> None:
     least = uint32(1)
@@ -161,4 +167,4 @@ def find_tables(tables: Record, splits: Record) -> None:
     for i in each(splits):
         least = min(least, splits.table[i])
     for i in range(0 if least else splits.count):
-        splits.table[i] = tables.start[splits.key[i]] or build(tables, int64(splits.key[i]))
+        splits.table[i] = find_table(tables, uint64(splits.key[i]))

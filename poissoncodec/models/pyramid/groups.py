@@ -10,8 +10,6 @@ from poissoncodec.base.flags import list_flags
 from poissoncodec.base.jit import Record, inline, records, step
 from poissoncodec.base.scalars import int32, int64, uint8, uint16, uint32, uint64
 from poissoncodec.entropy.laws.groups import field_bits, fold, group_size, unfold
-from poissoncodec.entropy.laws.keys import FIRST_GROUP
-from poissoncodec.entropy.laws.splits import each
 from poissoncodec.models.pyramid.levels import CHILD_COUNTS, CHILD_LIVE, COUNTS, LIVE, Store, Sums, run_of
 from poissoncodec.models.pyramid.nonzero import collect_bytes, follow
 from poissoncodec.models.pyramid.rows import listed_position
@@ -118,18 +116,10 @@ def group_count(level: Record) -> int:
 
 @inline
 def next_groups(store: Store, level: Record, at: int, rows: Record) -> int:
-    """A batch of the groups that are coded, with their keys. Returns the next `at`."""
-    counts, first, start = store.groups[0], FIRST_GROUP + 256 * (level.grouping - 1), uint64(at)
+    """A batch of the groups that are coded. Returns the next `at`."""
     if level.full:
-        at = follow(at, group_count(level) - at, rows)
-        for i in each(rows):
-            rows.key[i] = first + int64(counts[start + uint64(i)])
-    else:
-        at = collect_bytes(counts, at, group_count(level), rows)
-        for i in each(rows):
-            rows.key[i] = first + int64(counts[rows.index[i]])
-    rows.binned = False
-    return at
+        return follow(at, group_count(level) - at, rows)
+    return collect_bytes(store.groups[0], at, group_count(level), rows)
 
 
 @step

@@ -10,6 +10,7 @@ from poissoncodec.base.jit import inline, kernel
 from poissoncodec.entropy.classes import LN2, ROUGH, deviance, stirling
 
 CUT = 2 * LN2  # A cut adds two blocks, each with a bit that says whether it is cut in turn.
+CALM = 3  # A split within this many variances of its mean never pays for a cut by itself.
 
 
 class Pruned(NamedTuple):
@@ -25,8 +26,6 @@ def _class_one_saves(left: int, right: int, ratio: float) -> float:
     """L0 - L1 in nats: the binomial's length, less that of a choice among n + 1."""
     n = float(left + right)
     misfit = deviance(float(left), n * ratio, ROUGH) + deviance(float(right), n * (1 - ratio), ROUGH)
-    if misfit < 1:  # Class 0 wins by any reckoning, and a logarithm takes long.
-        return misfit - 0.5 * (math.frexp(n)[1] - 1) * LN2
     return misfit + math.log(stirling(left) * stirling(right) / stirling(left + right) / (n + 1))
 
 
@@ -43,7 +42,9 @@ def _prune_level(child: Pruned, parent: Pruned) -> None:
                 right, right_live = (0, 0) if lone else (child.sums[o, b, i], child.live[o, b, i])
                 saving += 0.0 if lone else child.saving[o, b, i]
                 if live and right_live and left + right:
-                    saving += _class_one_saves(left, right, live / (live + right_live)) - CUT
+                    n, ratio = float(left + right), live / (live + right_live)
+                    if saving or (left - n * ratio) ** 2 > CALM * n * ratio * (1 - ratio):
+                        saving += _class_one_saves(left, right, ratio) - CUT
                 parent.sums[o, p, i], parent.live[o, p, i] = left + right, live + right_live
                 parent.saving[o, p, i] = max(saving, 0.0)
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from poissoncodec.base.jit import Record, glue, inline, kernel
-from poissoncodec.base.scalars import bool_, int64, uint32, uint64
-from poissoncodec.entropy.lanes.reader import read_symbols
+from poissoncodec.base.scalars import bool_, int64, uint64
+from poissoncodec.entropy.lanes.reader import read_groups, read_symbols
 from poissoncodec.entropy.laws.choice import choose_laws
+from poissoncodec.entropy.laws.groups import first_row
 from poissoncodec.entropy.laws.keys import FIRST_GROUP
 from poissoncodec.entropy.laws.splits import each
 from poissoncodec.entropy.laws.symbols import from_symbols
@@ -79,9 +80,11 @@ def _read_groups(
         outcomes[i] = 0
     while at < group_count(level) and not lanes.broken:
         at = next_groups(store, level, at, rows)
-        _read(lanes, words, tables, rows, tally, int64(OF_SPLITS))
-        for i in each(rows):
-            outcomes[rows.index[i]] = tables.outcome[uint32(rows.key[i] - FIRST_GROUP), rows.symbol[i]]
+        read_groups(lanes, words, tables, level.grouping, store.groups, rows.index[: rows.count])
+        for i in range(rows.count if len(tally.uses) else 0):
+            row = first_row(level.grouping) + store.groups[0, rows.index[i]]
+            entry = tables.start[uint64(FIRST_GROUP) + row] + tables.rank[row, outcomes[rows.index[i]]]
+            tally.uses[uint64(entry), OF_SPLITS] += 1
 
 
 @glue

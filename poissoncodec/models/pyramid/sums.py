@@ -9,28 +9,25 @@ from poissoncodec.models.pyramid.levels import CHILD, CHILD_COUNTS, LIVE, Sums
 NARROW_PAIRS = 1 << 15  # The sums of pairs below this fit `Sums.narrow`.
 
 
-@inline
+@step
 def _add_pairs(child: np.ndarray, sums: np.ndarray, level: Record) -> int:
-    integer, inner = sums.dtype.type, uint64(level.inner)
-    slabs, pairs = 1, level.nodes // level.inner
+    integer, inner = sums.dtype.type, level.inner
+    slabs, pairs, union = 1, level.nodes // inner, integer(0)
     if level.ragged:
         slabs, pairs = pairs // level.length, level.length - 1
-    source, target, union = uint64(0), uint64(0), integer(0)
-    for _ in range(slabs):
-        if level.inner == 1:
-            for i in range(uint64(pairs)):
-                both = integer(child[source + uint64(2) * i] + child[source + uint64(2) * i + uint64(1)])
-                sums[target + i], union = both, integer(union | both)
-            source, target = source + uint64(2 * pairs), target + uint64(pairs)
-        for _ in range(pairs if level.inner > 1 else 0):
-            for i in range(inner):
-                both = integer(child[source + i] + child[source + inner + i])
-                sums[target + i], union = both, integer(union | both)
-            source, target = source + inner + inner, target + inner
-        if level.ragged:
-            for i in range(inner):
-                sums[target + i], union = child[source + i], integer(union | integer(child[source + i]))
-            source, target = source + inner, target + inner
+    for slab in range(slabs):
+        source, target = child[slab * (2 * pairs + 1) * inner :], sums[slab * (pairs + 1) * inner :]
+        if inner == 1:
+            for i in range(pairs):
+                target[i] = source[2 * i] + source[2 * i + 1]
+        for pair in range(0 if inner == 1 else pairs):
+            left, row = uint64(2 * pair * inner), uint64(pair * inner)
+            for i in range(uint64(inner)):
+                target[row + i] = source[left + i] + source[left + uint64(inner) + i]
+        for i in range(uint64(inner * level.ragged)):
+            target[uint64(pairs * inner) + i] = source[uint64(2 * pairs * inner) + i]
+    for i in range(level.nodes):
+        union = integer(union | sums[i])
     return int64(union)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from poissoncodec.base.jit import Record, inline, records, step
-from poissoncodec.base.scalars import float32, float64, int64
+from poissoncodec.base.scalars import float32, float64, int32, int64
 from poissoncodec.entropy.laws.keys import GROUPINGS, quantise
 from poissoncodec.entropy.laws.splits import each
 from poissoncodec.models.pyramid.encode.regression import SYSTEM, accumulate, pose, solve
@@ -28,11 +28,14 @@ FIT = records(
     earlier=(int64, SLOTS),  # the coefficients of an earlier attempt
     others=(float64, GROUPINGS + 1),  # how many splits each grouping leaves
     gain=(float64, GROUPINGS + 1),  # and the bits that the predictor saves on them
+    telling=float64,  # how many of the sample's splits say something of dispersion
     sums=(float64, (2, PROFILE)),
 )
 
 FREEDOM = float32(8)  # Residuals are taken as Student's t, so that outliers are left to the tail.
-QUIET = 0.3  # A constant dispersion below this is far from where the fit starts, and takes more rounds.
+# The fit ends when a round moves the dispersion by less than this share, but not within two rounds, or five
+# at the best effort. Noise far from Poisson's, or with heavy tails, takes more.
+SETTLED, LEAST_ROUNDS, BEST_ROUNDS, MOST_ROUNDS = 0.12, 2, 5, 6
 
 
 @inline
@@ -53,6 +56,23 @@ def _reweigh(rows: Record, biases: Record, dispersions: Record, share: float32, 
 
 
 @inline
+def _movement(fit: Record, level: Record) -> float:
+    """The share by which the solution moves the splits' dispersion, as a root mean square."""
+    system, squares = fit.systems[1], 0.0
+    for row in range(system.count):
+        slot = system.slots[row]
+        system.normal[0, row] = fit.solution[slot] + (slot == CONSTANT) - level.coefficients[slot]
+        for column in range(row + 1):
+            squares += (
+                (2 - (column == row))
+                * system.normal[0, row]
+                * system.normal[0, column]
+                * system.posed[column, row]
+            )
+    return np.sqrt(squares / max(fit.telling, 1e-9))
+
+
+@inline
 def _adopt(fit: Record, level: Record) -> None:
     for slot in range(SLOTS):
         value = fit.solution[slot] if fit.prices[slot] < np.inf else 0.0
@@ -62,7 +82,7 @@ def _adopt(fit: Record, level: Record) -> None:
 
 
 @step
-def estimate(fit: Record, level: Record, sample: np.ndarray, unit: float, rounds: int) -> int:
+def estimate(fit: Record, level: Record, sample: np.ndarray, unit: float, best: bool) -> int:
     """Fit the splits that are not plain, and predict them. A node of weight `unit` counts as one.
 
     Returns how many features were admitted.
@@ -71,9 +91,15 @@ def estimate(fit: Record, level: Record, sample: np.ndarray, unit: float, rounds
         set_coefficient(level, slot, int64(0))
     set_coefficient(level, int64(CONSTANT), int64(UNITY))
     set_coefficient(level, int64(ROUGH), int64(UNITY - 8))
-    biases, dispersions, admitted, turn = fit.systems[0], fit.systems[1], 1, 0
+    fit.telling = 0
+    for rows in sample:
+        telling = int32(0)
+        for i in each(rows):
+            telling = int32(telling + int32((rows.plain[i] == 0) & (rows.n[i] > 1)))
+        fit.telling += telling * rows.weight / unit
+    biases, dispersions, admitted, turn, moved = fit.systems[0], fit.systems[1], 1, 0, 0.0
     while admitted:
-        last = turn >= rounds + 2 * (level.coefficients[CONSTANT] < QUIET)
+        last = turn >= MOST_ROUNDS or (turn >= (BEST_ROUNDS if best else LEAST_ROUNDS) and moved < SETTLED)
         pose(biases, fit.prices, int64(0))
         pose(dispersions, fit.prices, int64(1))
         for rows in sample:
@@ -91,6 +117,7 @@ def estimate(fit: Record, level: Record, sample: np.ndarray, unit: float, rounds
             lower = level.coefficients[CONSTANT] / 4 - 1
             moving = solve(dispersions, fit.prices, int64(2), lower, fit.solution)
         admitted += moving
+        moved = _movement(fit, level)
         _adopt(fit, level)
         turn += 1
     return admitted

@@ -6,7 +6,7 @@ import numpy as np
 
 from poissoncodec.base.geometry import VERSION
 from poissoncodec.base.jit import Record, glue, inline, kernel
-from poissoncodec.base.scalars import float32, int32, int64, uint32
+from poissoncodec.base.scalars import float32, int32, int64, uint32, uint64
 from poissoncodec.entropy.laws.keys import GROUPINGS, TAILS
 from poissoncodec.entropy.laws.splits import BATCH, each
 from poissoncodec.entropy.laws.tables import BIT
@@ -21,7 +21,7 @@ from poissoncodec.models.pyramid.encode.modes import (
     in_group,
     price,
 )
-from poissoncodec.models.pyramid.encode.sample import draw_strata
+from poissoncodec.models.pyramid.encode.sample import SHORTEST_RUN, draw_strata
 from poissoncodec.models.pyramid.history import FORGETTING, clear_history, lines, replay_history
 from poissoncodec.models.pyramid.levels import PROFILE, SLOTS, Store
 from poissoncodec.models.pyramid.nonzero import NONZERO, is_straight, next_batch
@@ -48,17 +48,16 @@ from poissoncodec.models.pyramid.rows import imbalance, load, observe
 NAT = 1 / math.log(2)  # in bits
 COEFFICIENT_BITS = 8  # about what it takes to send one
 OPTIMISM = 1.7  # A coefficient that is fitted to a sample looks this many bits better there than it is.
-LEAST_SAMPLE, SAMPLE_SHARE, MOST_SAMPLE = 256, 1 / 64, 6 * BATCH
+LEAST_SAMPLE, SAMPLE_SHARE, MOST_SAMPLE = 256, 1 / 64, 8 * BATCH
 # At the default effort a tool must also pay for its time: bits a processor cycle, and bits a split.
 # Dense counts, of several bits a split, leave every codec close to their entropy, so they spend less.
-SPARSE_CYCLE_BITS, DENSE_CYCLE_BITS = 0.003, 0.0008
+SPARSE_CYCLE_BITS, DENSE_CYCLE_BITS = 0.0045, 0.0009
 PROFILE_BITS, ABOVE_BITS, FAR_BITS = 0.04, 0.03, 0.02
 # A level with fewer splits than this takes little time, and shows no profile or history by default.
 FEW_SPLITS = 4096
 ABOVE = FIRST_HISTORY + 2 * len(
     FORGETTING
 )  # the one history of the default effort: the split in the row above
-CALM = float32(1.5)  # Where ROUGH is below this, a block may well be homogeneous.
 
 
 @kernel
@@ -158,13 +157,21 @@ def _choose_tail(tables: Record, sample: np.ndarray) -> int:
 
 @inline
 def _lost_where_calm(sample: np.ndarray, grouping: int) -> float:
-    """The bits by which the predictor is longer than the binomial, where the neighbours show nothing."""
+    """About the bits by which the predictor is longer than the binomial where blocks are homogeneous.
+
+    Every second node of a short stretch says whether it is calm, and the rest say what is lost there.
+    """
     bits = 0.0
     for rows in sample:
-        lost = int32(0)
+        lost = 0
         for i in each(rows):
-            calm = (rows.feature[ROUGH, i] < CALM) & (not in_group(rows, i, grouping))
-            lost = int32(lost + int32(rows.cost[MODELLED, i] - rows.cost[PLAIN, i]) * int32(calm))
+            excess = max(int32(rows.cost[MODELLED, i] - rows.cost[PLAIN, i]), int32(-3 * BIT))
+            rows.cost[ON_TRIAL, i] = excess * int32(not in_group(rows, i, grouping))
+        for first in range(0, rows.count - SHORTEST_RUN + 1, SHORTEST_RUN):
+            even = odd = 0
+            for i in range(uint64(first), uint64(first + SHORTEST_RUN), uint64(2)):
+                even, odd = even + rows.cost[ON_TRIAL, i], odd + rows.cost[ON_TRIAL, i + uint64(1)]
+            lost += odd * (even > -BIT // 2) + even * (odd > -BIT // 2)
         bits += lost / BIT * rows.weight
     return bits
 
@@ -212,11 +219,16 @@ def _fit(
             level,
             sample,
             _leave_out_groups(fit, sample, left_out),
-            5 if best else 2 + (splits >= FEW_SPLITS),
+            best,
         )
         if may_profile:
             may_profile = False
-            if best or (admitted and profile.correlation(level, sample, fit.sums) >= PROFILE_BITS):
+            # The split above stands in for a profile, if less well, and so hides it from the residuals.
+            if (
+                best
+                or level.quantised[ABOVE]
+                or (admitted and profile.correlation(level, sample, fit.sums) >= PROFILE_BITS)
+            ):
                 level.full = is_straight(level) and splits > FULL * level.nodes
                 fit.offers[FACTOR] = profile.measure(store, level, spare, fit.sums, total / splits)
                 for rows in sample:
@@ -233,7 +245,11 @@ def _fit(
             level.spare_bits = _lost_where_calm(sample, grouping) if modelled else 0.0
             for slot in range(SLOTS):
                 fit.earlier[slot] = level.quantised[slot]
-        left_out = 0 if left_out or (splits < FEW_SPLITS and not best) else _second_grouping(fit, level)
+        left_out = (
+            0
+            if left_out or (splits < FEW_SPLITS and level.union < 256 and not best)
+            else _second_grouping(fit, level)
+        )
         if not left_out:
             break
     for slot in range(SLOTS):

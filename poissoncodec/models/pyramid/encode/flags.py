@@ -10,17 +10,18 @@ from poissoncodec.models.pyramid.framing import outline
 from poissoncodec.models.pyramid.levels import CHILD_COUNTS, CHILD_LIVE, values
 from poissoncodec.models.pyramid.prune import prune
 
-# A flag stands this many levels above the last predictor's children, and so speaks for up to 127 splits.
-FLAG_LEVELS = 7
-# Flags are worth a trial if the predictors lose this share of the bits, and this many, where it is calm.
-WORTHY_SHARE, WORTHY_BITS = 0.004, 256
+# A flag stands this many levels above the last predictor's children, and so speaks for up to 63 splits.
+FLAG_LEVELS = 6
+# By default a tile gets flags if the predictors lose this share of the bits, and this many, where it is calm.
+WORTHY_SHARE, WORTHY_BITS = 0.005, 512
 
 
 def propose_flags(pyramid: Pyramid, best: bool) -> int | None:
-    """Give a level flags if they are likely to shorten the tile, and return its depth."""
+    """Give a level flags if they are likely to shorten the tile or, if `best`, might. Returns its depth."""
     levels = pyramid.levels[: len(pyramid.levels) - 1 - pyramid.listed]
     spare = float(levels["spare_bits"].sum())
-    if spare < WORTHY_BITS or (not best and spare < WORTHY_SHARE * pyramid.levels["bits"][:-1].sum()):
+    worthy = spare >= WORTHY_BITS and spare >= WORTHY_SHARE * pyramid.levels["bits"][:-1].sum()
+    if not (worthy or (best and levels["tail"].any())):
         return None
     last = int(levels["tail"].nonzero()[0][-1])
     depth, store = last + 1 - FLAG_LEVELS, pyramid.store(last < pyramid.wide)

@@ -3,10 +3,9 @@
 import numpy as np
 
 from poissoncodec.base.geometry import VERSION
-from poissoncodec.entropy.lanes.writer import begin_streams, flush
 from poissoncodec.models.pieces import cuts
 from poissoncodec.models.pyramid.encode.build import Pyramid
-from poissoncodec.models.pyramid.encode.write import Streams, write_levels
+from poissoncodec.models.pyramid.encode.write import END, FIRST, LANES, SIZES, Streams, write_levels
 from poissoncodec.models.pyramid.framing import PIECE_LEVELS, Head, pack_head
 from poissoncodec.models.pyramid.levels import PROFILE
 from poissoncodec.models.pyramid.workspace import workspace
@@ -46,15 +45,19 @@ def write_pieces(pyramid: Pyramid, ends: list[int], lanes: list[int], saturation
     # A node has at most a flag and a symbol, of under a word each, and two words of raw bits.
     room = 2 * min(3 * pyramid.room.nodes + pyramid.room.lists, pyramid.total * len(levels))
     room += 2 * (PROFILE + 64) * len(levels)
-    streams = Streams(space.array("slots", room, np.uint64), space.array("raw", room, np.uint32))
-    out, pieces, depth = space.array("out", 8 * room, np.uint8), [], 0
+    streams = Streams(
+        space.array("slots", room, np.uint64),
+        space.array("raw", room, np.uint32),
+        space.array("out", 8 * room, np.uint8),
+    )
+    table = np.zeros((len(ends), SIZES + max(lanes)), np.int64)
+    table[1:, FIRST], table[:, END], table[:, LANES] = ends[:-1], ends, lanes
     space.restart(VERSION)
-    for end, count in zip(ends, lanes, strict=True):
-        begin_streams(scratch.lanes, streams.raw, count, room)
-        for wide, _, stop in pyramid.stages(depth, end):
-            write_levels(pyramid.store(wide), levels, scratch, space.batches(wide), streams, stop)
-        size = flush(scratch.lanes, streams.slots, streams.raw, out)
-        head = Head(end - depth, space.lane_sizes[:count].tolist(), saturation, pyramid.listed)
-        pieces.append(pack_head(head, not depth) + out[:size].data)
-        depth = end
+    for wide, _, stop in pyramid.stages(0, ends[-1]):
+        write_levels(pyramid.store(wide), levels, scratch, space.batches(wide), streams, table, stop)
+    pieces, written, at = [], streams.out.data, 0
+    for first, end, count, size, *sizes in table.tolist():
+        head = Head(end - first, sizes[:count], saturation, pyramid.listed)
+        pieces.append(pack_head(head, not first) + written[at : at + size])
+        at += size
     return pieces

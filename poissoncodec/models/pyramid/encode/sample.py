@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from poissoncodec.base.flags import WINDOW
+from poissoncodec.base.geometry import GOLDEN
 from poissoncodec.base.jit import Record, inline, step
 from poissoncodec.base.scalars import int64, uint64
 from poissoncodec.entropy.laws.keys import bit_length
@@ -13,7 +14,6 @@ from poissoncodec.models.pyramid.levels import COUNTS, Sums
 from poissoncodec.models.pyramid.nonzero import collect
 from poissoncodec.models.pyramid.sums import take
 
-GOLDEN = (math.sqrt(5) - 1) / 2  # Hops of this share keep step with no row length.
 SHORTEST_RUN, NODES_A_RUN = 16, 6
 RARE = 24  # Counts that fewer than one in this many of a stratum reach get a stratum of their own.
 STRATUM = 64  # nodes in each stratum but the first

@@ -44,7 +44,13 @@ def finest_order(cells: Sparse) -> tuple[int, ...]:
         for at, side, whole in zip(middle, sides, shape, strict=True)
     ]
     crop = np.zeros(list(map(min, sides, shape)), np.int32)
-    _crop(cells.index, cells.counts.astype(np.int32), np.array([shape, starts, crop.shape]), crop.reshape(-1))
+    corners = [(at, at + side - 1) for at, side in zip(starts, crop.shape, strict=True)]
+    first, last = np.asarray(np.ravel_multi_index(corners, shape), np.uint32)
+    near, box = (
+        slice(cells.index.searchsorted(first), cells.index.searchsorted(last, "right")),
+        np.array([shape, starts, crop.shape]),
+    )
+    _crop(cells.index[near], cells.counts[near].astype(np.int32), box, crop.reshape(-1))
     return build(crop, int(crop.max()), any_order(crop.shape), True, False).tile.order
 
 
@@ -133,10 +139,10 @@ def build_listed(cells: Sparse, tile: Field, choose: bool, best: bool) -> tuple[
     to_index(levels, first, rows, places, nodes)
     _sort_keys(levels, first, places, nodes, keys)
     keys.sort()
-    moved = keys.astype(np.uint32).astype(np.intp)
-    cells = Sparse(cells.shape, cells.index[moved], cells.counts[moved])
+    moved = np.bitwise_and(keys, 0xFFFFFFFF, out=keys).view(np.int64)
+    cells = Sparse(cells.shape, cells.index.take(moved), cells.counts.take(moved))
     store.places[:size], store.sums.wide[room.first_list : room.first_list + size] = (
-        places[moved],
+        places.take(moved),
         cells.counts,
     )
     length, counts, children, at = _merge_up(store, levels, first, size, room.first_list)

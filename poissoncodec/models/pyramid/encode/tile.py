@@ -5,7 +5,7 @@ import itertools
 
 import numpy as np
 
-from poissoncodec.base.geometry import FIRST_BLOCKS, Field, Shape, any_order
+from poissoncodec.base.geometry import FIRST_BLOCKS, GOLDEN, Field, Shape, any_order
 from poissoncodec.models import repeats
 from poissoncodec.models.protocol import Coded, Sparse
 from poissoncodec.models.pyramid import verbatim
@@ -14,7 +14,6 @@ from poissoncodec.models.pyramid.encode.coefficients import FIT
 from poissoncodec.models.pyramid.encode.fit import draw_with_history, fit_levels
 from poissoncodec.models.pyramid.encode.flags import propose_flags
 from poissoncodec.models.pyramid.encode.pieces import lane_counts, piece_ends, write_pieces
-from poissoncodec.models.pyramid.encode.sample import GOLDEN
 from poissoncodec.models.pyramid.encode.sparse import build_listed, would_list
 from poissoncodec.models.pyramid.framing import outline
 from poissoncodec.models.pyramid.sums import expose
@@ -81,10 +80,11 @@ def _code(
     lanes = lane_counts(
         [sum(sizes[a:b]) for a, b in itertools.pairwise([0, *ends])], -np.inf if best else free
     )
+    flagged = propose_flags(pyramid, best) if of_cells else None
     pieces = write_pieces(pyramid, ends, lanes, saturation)
-    if of_cells and (flagged := propose_flags(pyramid, best)) is not None:
-        pieces = min(pieces, write_pieces(pyramid, ends, lanes, saturation), key=_size)
+    if flagged is not None and best:
         levels["flag_rate"][flagged] = 0
+        pieces = min(write_pieces(pyramid, ends, lanes, saturation), pieces, key=_size)
     if of_cells and (shorter := _with_verbatim(pyramid, counts, pieces, ends[0], saturation)):
         return Coded(pyramid.total, shorter)
     return Coded(pyramid.total, pieces, counts if isinstance(counts, Sparse) else None)

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from poissoncodec.base.jit import Record, glue, inline, kernel
-from poissoncodec.base.scalars import bool_, int64, uint32, uint64
-from poissoncodec.entropy.lanes.writer import write_symbols
+from poissoncodec.base.scalars import bool_, int64, uint64
+from poissoncodec.entropy.lanes.writer import begin_streams, flush, write_groups, write_symbols
 from poissoncodec.entropy.laws.choice import choose_laws
-from poissoncodec.entropy.laws.keys import FIRST_GROUP
 from poissoncodec.entropy.laws.splits import each
 from poissoncodec.entropy.laws.symbols import to_symbols
 from poissoncodec.entropy.laws.tables import find_tables
@@ -22,10 +21,14 @@ from poissoncodec.models.pyramid.rows import load, observe
 from poissoncodec.models.pyramid.syntax import exchange_header
 from poissoncodec.models.pyramid.workspace import Scratch
 
+# The columns of a table of pieces: its levels and lanes, and then its size and theirs once it is written.
+FIRST, END, LANES, SIZE, SIZES = range(5)
+
 
 class Streams(NamedTuple):
     slots: np.ndarray
     raw: np.ndarray
+    out: np.ndarray
 
 
 @inline
@@ -58,19 +61,6 @@ def _write_flags(
 
 
 @glue
-def _write_groups(
-    store: Store, level: Record, lanes: Record, streams: Streams, tables: Record, rows: Record
-) -> None:
-    at, outcomes = int64(0), store.groups[1]
-    while at < group_count(level):
-        at = next_groups(store, level, at, rows)
-        find_tables(tables, rows)
-        for i in each(rows):
-            rows.symbol[i] = tables.rank[uint32(rows.key[i] - FIRST_GROUP), outcomes[rows.index[i]]]
-        write_symbols(lanes, streams.slots, streams.raw, tables, rows)
-
-
-@glue
 def _write_others(
     store: Store,
     levels: np.ndarray,
@@ -95,20 +85,42 @@ def _write_others(
         _write_splits(lanes, streams, tables, rows)
 
 
+@glue
+def _write_level(store: Store, levels: np.ndarray, scratch: Scratch, rows: Record, streams: Streams) -> None:
+    progress, lanes, tables = scratch.progress[0], scratch.lanes[0], scratch.tables[0]
+    level, at = levels[progress.depth], int64(0)
+    exchange_header(lanes, streams.raw, level, progress)
+    if level.flag_rate:
+        _write_flags(store, levels, progress, lanes, streams, tables, rows)
+    others = (
+        form_groups(store, level, scratch.stretch[0], bool_(True)) if level.grouping else ungrouped(level)
+    )
+    while level.grouping and at < group_count(level):
+        at = next_groups(store, level, at, rows)
+        write_groups(lanes, streams.slots, tables, level.grouping, store.groups, rows.index[: rows.count])
+    _write_others(store, levels, progress, others, lanes, streams, tables, rows)
+
+
 @kernel
 def write_levels(
-    store: Store, levels: np.ndarray, scratch: Scratch, batches: np.ndarray, streams: Streams, stop: int
+    store: Store,
+    levels: np.ndarray,
+    scratch: Scratch,
+    batches: np.ndarray,
+    streams: Streams,
+    pieces: np.ndarray,
+    stop: int,
 ) -> None:
-    """Write down to depth `stop`."""
-    progress, lanes, tables, rows = scratch.progress[0], scratch.lanes[0], scratch.tables[0], batches[0]
-    while progress.depth < stop:
-        level = levels[progress.depth]
-        others = ungrouped(level)
-        exchange_header(lanes, streams.raw, level, progress)
-        if level.flag_rate:
-            _write_flags(store, levels, progress, lanes, streams, tables, rows)
-        if level.grouping:
-            others = form_groups(store, level, scratch.stretch[0], bool_(True))
-            _write_groups(store, level, lanes, streams, tables, rows)
-        _write_others(store, levels, progress, others, lanes, streams, tables, rows)
-        progress.depth += 1
+    """Write down to depth `stop`. The pieces go end to end into `streams.out`."""
+    progress, lanes, written = scratch.progress[0], scratch.lanes[0], 0
+    for piece in pieces:
+        if progress.depth == piece[FIRST] < stop:
+            begin_streams(lanes, streams.raw, piece[LANES], len(streams.slots))
+        while progress.depth < min(piece[END], stop):
+            _write_level(store, levels, scratch, batches[0], streams)
+            progress.depth += 1
+            if progress.depth == piece[END]:
+                piece[SIZE] = flush(lanes, streams.slots, streams.raw, streams.out[written:])
+                for lane in range(lanes.count):
+                    piece[SIZES + lane] = lanes.sizes[lane]
+        written += piece[SIZE]
