@@ -128,6 +128,10 @@ class Reader:
         result = sums.along(self._archive, axes, self._threads)
         return result.sum(axes, dtype, out, keepdims=keepdims)  # Each of these axes now has one cell.
 
+    def sparse(self, progress: Progress | None = None) -> Any:
+        """The whole array as one of SciPy's sparse arrays, as `decode(sparse=True)` gives it."""
+        return to_scipy(self._archive, self._threads, progress)
+
     def tiles(self, progress: Progress | None = None) -> Iterator[tuple[Box, np.ndarray]]:
         """Each tile's slices and values, in bounded memory. Every byte of the file is checked."""
         if not self._salvage:

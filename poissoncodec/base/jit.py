@@ -54,11 +54,8 @@ def by_type(choose: Callable[[np.dtype], F]) -> F:
     def typed(record: Any) -> F:
         return choose(record.dtype)
 
-    overload(
-        call,
-        jit_options={**_OPTIONS, **_OWN, "no_cpython_wrapper": True, "pipeline_class": StepCompiler},
-        strict=False,
-    )(typed)
+    options: Any = _OPTIONS | _OWN | {"no_cpython_wrapper": True, "pipeline_class": StepCompiler}
+    overload(call, jit_options=options, strict=False)(typed)
     return cast(F, call)
 
 

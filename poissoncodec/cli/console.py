@@ -11,6 +11,10 @@ from types import FrameType
 
 import click
 
+from poissoncodec.display.words import density as density
+from poissoncodec.display.words import dimensions as dimensions
+from poissoncodec.display.words import marks as marks
+from poissoncodec.display.words import regions as regions
 from poissoncodec.formats.choice import LISTED, Source
 from poissoncodec.formats.kinds import shown
 
@@ -82,23 +86,6 @@ def progress(verb: str, unit: str = "cell") -> Iterator[Callable[[int, int], Non
                 bar.update(done - bar.n)
 
         yield report
-
-
-def dimensions(shape: tuple[int, ...]) -> str:
-    return "x".join(map(str, shape)) or "scalar"
-
-
-def regions(number: int) -> str:
-    return f"{number:,} region{'' if number == 1 else 's'}"
-
-
-def marks(cells: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} of {value}" for value, count in cells.items()) or "none"
-
-
-def density(size: int, shape: tuple[int, ...]) -> str:
-    cells = math.prod(shape)
-    return f"{size:,} bytes" + (f", {8 * size / cells:.4g} bits a cell" if cells else "")
 
 
 def speed(shape: tuple[int, ...], started: float) -> str:

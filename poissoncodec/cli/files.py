@@ -157,10 +157,6 @@ def write_blocks(
         formats.write(Path(output), shape, dtype, blocks, metadata, force)
 
 
-def write_array(output: str, array: np.ndarray, force: bool) -> None:
-    write_blocks(output, array.shape, array.dtype, [((), array)], force)
-
-
 def title(source: str, shape: tuple[int, ...]) -> str:
     """A picture's first line. It leaves out the folder, since pictures get passed on."""
     return ("" if source == PIPE else f"{Path(name(source)).name}, ") + console.dimensions(shape)

@@ -7,6 +7,7 @@ import click
 
 import poissoncodec as pc
 from poissoncodec.cli import console, files, options, packs
+from poissoncodec.display import summaries
 from poissoncodec.formats.choice import Chooser, choose
 
 
@@ -63,12 +64,7 @@ def verify(
         console.warn_left_out(original, files.name(source))
         where = files.name(against[0]) if len(against) == 1 else f"the {len(against):,} files"
         intact += f", and the array equals {original.name or 'the one'} in {where}"
-    gap = report.measured_bits - (report.theory_bits - report.floor_bits)
-    margin = f"{gap:+,.0f} bits from theory, {report.allowance_bits:,.0f} allowed"
-    if report.floor_bits >= 1:
-        share = report.floor_bits / report.theory_bits
-        margin += f", after {report.floor_bits:,.0f} bits ({share:.2%}) of probability floor"
-        margin += " were taken off the theory"
+    margin = summaries.margin(report)
     if not report.balanced:
         console.complain(f"{intact}, but the books do not balance ({margin})")
         return console.UNBALANCED
@@ -88,17 +84,5 @@ def _sorted_out(paths: tuple[str, ...], against: tuple[str, ...]) -> tuple[str, 
 
 
 def _books(report: pc.Report) -> str:
-    """Each column adds up, and the measured one to the file's size."""
-    file_bits = report.measured_bits + report.container_bits
-    rows: list[tuple[str, float | None, float | None]] = [
-        *((name, *bits) for name, bits in report.lines.items() if name != "container"),
-        ("probability floor", -report.floor_bits, None),
-        ("all coded bits", report.theory_bits - report.floor_bits, report.measured_bits),
-        ("container", None, report.container_bits),
-        (f"file, {file_bits // 8:,} bytes", None, file_bits),
-    ]
-    cells = [(name, *("" if n is None else f"{n:z,.1f}" for n in bits)) for name, *bits in rows]
-    return "\n".join(
-        f"{name:<28}{theory:>18}{measured:>18}".rstrip()
-        for name, theory, measured in [(f"bits, model {report.model}", "theory", "measured"), *cells]
-    )
+    rows = summaries.books(report)
+    return "\n".join(f"{name:<28}{theory:>18}{measured:>18}".rstrip() for name, theory, measured in rows)

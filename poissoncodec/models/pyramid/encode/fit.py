@@ -58,6 +58,7 @@ FEW_SPLITS = 4096
 ABOVE = FIRST_HISTORY + 2 * len(
     FORGETTING
 )  # the one history of the default effort: the split in the row above
+CALM_BITS = 5  # A split on which the predictor saves this much keeps its block from being homogeneous.
 
 
 @kernel
@@ -157,21 +158,18 @@ def _choose_tail(tables: Record, sample: np.ndarray) -> int:
 
 @inline
 def _lost_where_calm(sample: np.ndarray, grouping: int) -> float:
-    """About the bits by which the predictor is longer than the binomial where blocks are homogeneous.
-
-    Every second node of a short stretch says whether it is calm, and the rest say what is lost there.
-    """
+    """About the bits that flags would save: what the predictor loses in the sample's calm stretches."""
     bits = 0.0
     for rows in sample:
         lost = 0
         for i in each(rows):
-            excess = max(int32(rows.cost[MODELLED, i] - rows.cost[PLAIN, i]), int32(-3 * BIT))
+            excess = int32(rows.cost[MODELLED, i] - rows.cost[PLAIN, i])
             rows.cost[ON_TRIAL, i] = excess * int32(not in_group(rows, i, grouping))
         for first in range(0, rows.count - SHORTEST_RUN + 1, SHORTEST_RUN):
-            even = odd = 0
-            for i in range(uint64(first), uint64(first + SHORTEST_RUN), uint64(2)):
-                even, odd = even + rows.cost[ON_TRIAL, i], odd + rows.cost[ON_TRIAL, i + uint64(1)]
-            lost += odd * (even > -BIT // 2) + even * (odd > -BIT // 2)
+            whole = least = 0
+            for i in range(uint64(first), uint64(first + SHORTEST_RUN)):
+                whole, least = whole + rows.cost[ON_TRIAL, i], min(least, rows.cost[ON_TRIAL, i])
+            lost += whole * (least > -CALM_BITS * BIT)
         bits += lost / BIT * rows.weight
     return bits
 
