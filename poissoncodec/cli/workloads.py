@@ -72,6 +72,8 @@ def _oddities() -> Iterator[np.ndarray]:
     counts = rng.poisson(20, shape)
     camera = rng.normal(1000 + rng.normal(0, 30, shape[1:]), 4, shape).astype(np.uint16)
     wild = rng.negative_binomial(0.3, 0.01, shape)
+    half = np.concatenate([counts, rng.negative_binomial(3, 0.13, shape)], axis=-1)
+    yield from (half, np.tile(counts[0].astype(np.uint8), (8, 1)), counts[0].repeat(9, 1) << 20)
     yield from (counts * 7, counts * 7.0, counts.clip(0, 21), camera, wild, counts - 20)
     yield from (np.zeros(shape, np.uint16), np.ones(shape, np.uint16), np.array(5))
 

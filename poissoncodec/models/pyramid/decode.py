@@ -39,8 +39,7 @@ class Decoder:
             if self.depth == self._last:
                 raise CorruptError("a tile has more pieces than levels")
             if is_verbatim(piece, self._tile):
-                self._verbatim = verbatim.unpack(piece, nodes_at(self._tile, self._last), self._total)
-                self.depth = self._last
+                self._read_verbatim(piece)
                 continue
             head = unpack_head(piece, number == 0, self._tile.version)
             if not 0 < head.levels <= self._last - self.depth:
@@ -54,6 +53,19 @@ class Decoder:
         if stop is None and self.depth < self._last:
             raise CorruptError("a tile's pieces end before its cells")
         return self
+
+    def _read_verbatim(self, piece: bytes) -> None:
+        cells = verbatim.unpack(piece, nodes_at(self._tile, self._last), self._total)
+        if self.depth and self._tally is not _NO_TALLY:  # An audit vouches for the previews too.
+            shape, axes, order, _ = outline(self._tile)
+            sums = cells.reshape(shape)
+            for kept, axis in reversed(list(enumerate(axes))):
+                sums = np.add.reduceat(
+                    sums, range(0, shape[axis], 1 << order[self.depth :].count(kept)), axis, np.int64
+                )
+            if not np.array_equal(sums, self.dense_sums()):
+                raise CorruptError("a tile's cells do not add up to its preview")
+        self._verbatim, self.depth = cells, self._last
 
     def _begin(self, head: Head) -> None:
         tile, total = self._tile, self._total

@@ -7,7 +7,7 @@ of 1. Quick forgetting follows correlated neighbours, and slow forgetting a fixe
 import numpy as np
 
 from poissoncodec.base.jit import Record, inline, step
-from poissoncodec.base.scalars import bool_, float32, int64, uint32
+from poissoncodec.base.scalars import bool_, float32, int64, uint32, uint64
 from poissoncodec.entropy.laws.splits import each
 from poissoncodec.models.pyramid.levels import SLOTS, quotient
 from poissoncodec.models.pyramid.predictor import FIRST_HISTORY, ONE, ZERO
@@ -17,8 +17,8 @@ from poissoncodec.models.pyramid.rows import imbalance
 FORGETTING = np.array([0, 0.7, 0.94, 0.995], float32)
 HISTORIES = (SLOTS - FIRST_HISTORY) // 2
 LINES = 1 << 17  # An axis with more lines side by side than this has no history.
-# By history; for the bias or the dispersion; by line; the sum and its weight.
-HISTORY_SHAPE = (HISTORIES, 2, LINES, 2)
+# By history; for the bias or the dispersion; the sum or its weight; by line.
+HISTORY_SHAPE = (HISTORIES, 2, 2, LINES)
 
 
 @inline
@@ -34,14 +34,14 @@ def lines(level: Record, history: int) -> int:
 @step
 def clear_history(level: Record, memory: np.ndarray) -> int:
     """Returns how many nodes in a row do not depend on each other, or 0 if a history is impossible."""
-    span = level.nodes
+    span, level.has_history = level.nodes, False
     for slot in range(FIRST_HISTORY, SLOTS):
         if level.quantised[slot]:
             history = (slot - FIRST_HISTORY) // 2
             stride, sums = lines(level, history), memory[history, slot & 1]
-            span = min(span, stride)
+            span, level.has_history = min(span, stride), True
             for line in range(stride):
-                sums[line, 0] = sums[line, 1] = ZERO
+                sums[0, line] = sums[1, line] = ZERO
     return span
 
 
@@ -49,8 +49,9 @@ def clear_history(level: Record, memory: np.ndarray) -> int:
 def _observe(rows: Record, of_dispersion: bool) -> None:
     for i in each(rows):
         d, n = imbalance(rows, i), float32(rows.n[i])
-        rows.observed[0, i] = d / max(n, ONE) * d - ONE if of_dispersion else d
-        rows.observed[1, i] = ONE if of_dispersion else n
+        told = ONE if n else ZERO
+        rows.observed[0, i] = d / (n + (ONE - told)) * d - told if of_dispersion else d
+        rows.observed[1, i] = told if of_dispersion else n
 
 
 @inline
@@ -62,24 +63,36 @@ def _feature(rows: Record, slot: int, forgetting: float32) -> None:
         feature[i] = max(mean + float32(0.5), ZERO) if slot & 1 else mean
 
 
+@inline
+def _exchange(
+    sums: np.ndarray, line: uint64, rows: Record, i: int, forgetting: float32, update: bool
+) -> None:
+    """Recall a line's sums and, if asked, add to them a split that has something to tell."""
+    rows.recalled[0, i], rows.recalled[1, i] = amount, weight = sums[0, line], sums[1, line]
+    if update:
+        kept = forgetting if rows.n[i] else ONE
+        sums[0, line] = amount * kept + rows.observed[0, i]
+        sums[1, line] = weight * kept + rows.observed[1, i]
+
+
 @step
 def _visit(level: Record, memory: np.ndarray, rows: Record, recall: bool, update: bool) -> None:
-    for slot in range(FIRST_HISTORY, SLOTS):
+    for slot in range(FIRST_HISTORY, SLOTS if level.has_history else 0):
         if not level.quantised[slot]:
             continue
         history = (slot - FIRST_HISTORY) // 2
         stride, sums = lines(level, history), memory[history, slot & 1]
-        per_stride, forgetting = 1 / stride, FORGETTING[history % len(FORGETTING)]
-        for i in each(rows):
-            rows.other[i] = rows.index[i] - quotient(rows.index[i], per_stride) * uint32(stride)
+        forgetting, first = FORGETTING[history % len(FORGETTING)], int64(rows.index[0]) % stride
         if update:
             _observe(rows, slot & 1 != 0)
-        for i in each(rows):
-            line = rows.other[i]
-            rows.recalled[0, i], rows.recalled[1, i] = amount, weight = sums[line, 0], sums[line, 1]
-            if update and rows.n[i]:
-                sums[line, 0] = amount * forgetting + rows.observed[0, i]
-                sums[line, 1] = weight * forgetting + rows.observed[1, i]
+        if rows.straight and first + rows.count <= stride:
+            for i in each(rows):
+                _exchange(sums, uint64(first + i), rows, i, forgetting, update)
+        else:
+            for i in each(rows):
+                rows.other[i] = rows.index[i] - quotient(rows.index[i], 1 / stride) * uint32(stride)
+            for i in each(rows):
+                _exchange(sums, uint64(rows.other[i]), rows, i, forgetting, update)
         if recall:
             _feature(rows, slot, forgetting)
 

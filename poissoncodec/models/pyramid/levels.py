@@ -52,6 +52,7 @@ LEVEL = records(
     coefficients=(float32, SLOTS),
     base_dispersion=float32,
     least_dispersion=float32,
+    has_history=int64,
     profile_order=int64,
     # The encoder's notes.
     union=int64,  # the OR of its sums

@@ -15,7 +15,7 @@ import numpy as np
 
 from poissoncodec.base.jit import Record, inline, step
 from poissoncodec.base.scalars import float32, int32, int64, uint32, uint64
-from poissoncodec.entropy.laws.keys import dequantise
+from poissoncodec.entropy.laws.keys import bits_float, dequantise, float_bits
 from poissoncodec.entropy.laws.splits import BATCH, each
 from poissoncodec.models.pyramid.levels import COUNTS, LIVE, SLOTS, Sums
 from poissoncodec.models.pyramid.sums import take
@@ -54,9 +54,16 @@ def _scale_at_ends(level: Record, rows: Record, near: np.ndarray, step: int32, f
 def _scale_by_live_cells(level: Record, rows: Record, near: np.ndarray, step: int32) -> None:
     last = int32(level.length - 1)
     for i in each(rows):
-        there, live = int32(rows.position[i] + step), float32(rows.fetched[i])
-        count = near[i] * (float32(rows.live[i]) / (live if live > ONE else ONE))
-        near[i] = count if (there >= 0) & (there <= last) & (live > ZERO) else float32(rows.whole[i])
+        live = float32(rows.fetched[i])
+        rows.scale[i] = near[i] * (float32(rows.live[i]) / (live if live > ONE else ONE))
+    for i in each(rows):
+        there, count, own = (
+            int32(rows.position[i] + step),
+            float_bits(rows.scale[i]),
+            float_bits(float32(rows.whole[i])),
+        )
+        missing = -int32((there < 0) | (there > last) | (rows.fetched[i] == 0))
+        near[i] = bits_float(int32(own & missing | count & ~missing))
     for i in range(rows.count if level.saturation else 0):
         full = float32(rows.n.dtype.type(rows.whole[i] + rows.n[i]))
         near[i] = max(full - near[i], ZERO) if rows.complement[i] else near[i]

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from poissoncodec.base.jit import inline, kernel
-from poissoncodec.entropy.classes import LN2, ROUGH, deviance, stirling
+from poissoncodec.entropy.classes import LN2, ROUGH, deviance, rough_log, stirling
 
 CUT = 2 * LN2  # A cut adds two blocks, each with a bit that says whether it is cut in turn.
+NORMAL = 16  # From this variance on, the binomial is taken as normal.
 CALM = 3  # A split within this many variances of its mean never pays for a cut by itself.
 
 
@@ -25,6 +26,9 @@ class Pruned(NamedTuple):
 def _class_one_saves(left: int, right: int, ratio: float) -> float:
     """L0 - L1 in nats: the binomial's length, less that of a choice among n + 1."""
     n = float(left + right)
+    variance = n * ratio * (1 - ratio)
+    if variance >= NORMAL:
+        return (left - n * ratio) ** 2 / (2 * variance) + 0.5 * rough_log(2 * math.pi * variance / (n * n))
     misfit = deviance(float(left), n * ratio, ROUGH) + deviance(float(right), n * (1 - ratio), ROUGH)
     return misfit + math.log(stirling(left) * stirling(right) / stirling(left + right) / (n + 1))
 

@@ -33,9 +33,7 @@ FIT = records(
 )
 
 FREEDOM = float32(8)  # Residuals are taken as Student's t, so that outliers are left to the tail.
-# The fit ends when a round moves the dispersion by less than this share, but not within two rounds, or five
-# at the best effort. Noise far from Poisson's, or with heavy tails, takes more.
-SETTLED, LEAST_ROUNDS, BEST_ROUNDS, MOST_ROUNDS = 0.12, 2, 5, 6
+SETTLED = 0.12  # The fit may end when a round moves the dispersion by less than this share.
 
 
 @inline
@@ -82,15 +80,19 @@ def _adopt(fit: Record, level: Record) -> None:
 
 
 @step
-def estimate(fit: Record, level: Record, sample: np.ndarray, unit: float, best: bool) -> int:
+def estimate(
+    fit: Record, level: Record, sample: np.ndarray, unit: float, rounds: tuple[int, int], fresh: bool
+) -> int:
     """Fit the splits that are not plain, and predict them. A node of weight `unit` counts as one.
 
+    `rounds` has the least and the most. Unless the fit is `fresh`, it goes on from the level's coefficients.
     Returns how many features were admitted.
     """
-    for slot in range(SLOTS):
-        set_coefficient(level, slot, int64(0))
-    set_coefficient(level, int64(CONSTANT), int64(UNITY))
-    set_coefficient(level, int64(ROUGH), int64(UNITY - 8))
+    if fresh:
+        for slot in range(SLOTS):
+            set_coefficient(level, slot, int64(0))
+        set_coefficient(level, int64(CONSTANT), int64(UNITY))
+        set_coefficient(level, int64(ROUGH), int64(UNITY - 8))
     fit.telling = 0
     for rows in sample:
         telling = int32(0)
@@ -99,20 +101,21 @@ def estimate(fit: Record, level: Record, sample: np.ndarray, unit: float, best: 
         fit.telling += telling * rows.weight / unit
     biases, dispersions, admitted, turn, moved = fit.systems[0], fit.systems[1], 1, 0, 0.0
     while admitted:
-        last = turn >= MOST_ROUNDS or (turn >= (BEST_ROUNDS if best else LEAST_ROUNDS) and moved < SETTLED)
+        last = turn >= rounds[1] or (turn >= rounds[0] and moved < SETTLED)
+        robust = turn > 0 or not fresh
         pose(biases, fit.prices, int64(0))
         pose(dispersions, fit.prices, int64(1))
         for rows in sample:
             predict(level, rows)
             if not last:
-                _reweigh(rows, biases, dispersions, float32(rows.weight / unit), turn > 0)
+                _reweigh(rows, biases, dispersions, float32(rows.weight / unit), robust)
                 accumulate(biases, rows)
                 accumulate(dispersions, rows)
         if last:
             break
         admitted = solve(biases, fit.prices, int64(0), 0.0, fit.solution)
         # Squares weighed by a fitted dispersion understate what it saves over having none.
-        moving = solve(dispersions, fit.prices, int64(turn > 0), 0.0, fit.solution)
+        moving = solve(dispersions, fit.prices, int64(robust), 0.0, fit.solution)
         if fit.solution[CONSTANT] <= -1:  # The constant keeps the dispersion above 0.
             lower = level.coefficients[CONSTANT] / 4 - 1
             moving = solve(dispersions, fit.prices, int64(2), lower, fit.solution)

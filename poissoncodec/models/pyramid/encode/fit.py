@@ -6,7 +6,7 @@ import numpy as np
 
 from poissoncodec.base.geometry import VERSION
 from poissoncodec.base.jit import Record, glue, inline, kernel
-from poissoncodec.base.scalars import float32, int32, int64, uint32, uint64
+from poissoncodec.base.scalars import bool_, float32, int32, int64, uint32, uint64
 from poissoncodec.entropy.laws.keys import GROUPINGS, TAILS
 from poissoncodec.entropy.laws.splits import BATCH, each
 from poissoncodec.entropy.laws.tables import BIT
@@ -58,7 +58,9 @@ FEW_SPLITS = 4096
 ABOVE = FIRST_HISTORY + 2 * len(
     FORGETTING
 )  # the one history of the default effort: the split in the row above
-CALM_BITS = 5  # A split on which the predictor saves this much keeps its block from being homogeneous.
+# The least and the most rounds of a fit. Noise far from Poisson's, or with heavy tails, settles late.
+FEW_ROUNDS, ROUNDS, BEST_ROUNDS = (2, 3), (2, 5), (5, 7)
+CALM_BITS = 6  # A split on which the predictor saves this much keeps its block from being homogeneous.
 
 
 @kernel
@@ -210,15 +212,11 @@ def _fit(
     cycle_bits *= 0.001 if best else 1.0 if splits >= FEW_SPLITS else 0.5
 
     may_profile = level.length <= min(PROFILE, splits / 8) and (best or splits >= FEW_SPLITS)
-    least, left_out = np.inf, int64(0)
+    rounds = BEST_ROUNDS if best else ROUNDS if splits >= FEW_SPLITS else FEW_ROUNDS
+    least, left_out, fresh = np.inf, int64(0), bool_(True)
     while True:
-        admitted = estimate(
-            fit,
-            level,
-            sample,
-            _leave_out_groups(fit, sample, left_out),
-            best,
-        )
+        admitted = estimate(fit, level, sample, _leave_out_groups(fit, sample, left_out), rounds, fresh)
+        fresh = bool_(True)
         if may_profile:
             may_profile = False
             # The split above stands in for a profile, if less well, and so hides it from the residuals.
@@ -231,6 +229,7 @@ def _fit(
                 fit.offers[FACTOR] = profile.measure(store, level, spare, fit.sums, total / splits)
                 for rows in sample:
                     describe_profile(level, rows)
+                fresh = admitted == 0
                 continue
         tail = _choose_tail(tables, sample) if admitted else 0
         bits = (admitted + 1) * COEFFICIENT_BITS + (fit.offers[FACTOR] if level.quantised[FACTOR] else 0.0)

@@ -13,7 +13,7 @@ from poissoncodec.models.pyramid.prune import prune
 # A flag stands this many levels above the last predictor's children, and so speaks for up to 63 splits.
 FLAG_LEVELS = 6
 # By default a tile gets flags if the predictors lose this share of the bits, and this many, where it is calm.
-WORTHY_SHARE, WORTHY_BITS = 0.005, 512
+WORTHY_SHARE, WORTHY_BITS = 0.003, 512
 
 
 def propose_flags(pyramid: Pyramid, best: bool) -> int | None:
