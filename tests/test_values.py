@@ -148,7 +148,7 @@ def test_a_fraction_far_into_the_array_is_named():
         {"marks": "7"},
         {"marks": range(100)},
         {"metadata": [1]},
-        {"metadata": {"a": object()}},
+        {"metadata": {"a": object}},
     ],
     ids=str,
 )
