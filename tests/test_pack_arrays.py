@@ -140,6 +140,7 @@ def test_open_takes_packs_and_plain_files_alike_and_closes_them():
     plant(Path("tree"))
     pc.pack("tree/plain.npy", "no suffix")
     pc.save("a.pmdl", counts := np.load("tree/plain.npy"))
+    gc.collect()  # Earlier tests may have left files for it to close.
     before, data = psutil.Process().open_files(), Path("no suffix").read_bytes()
     for source in ("no suffix", data, io.BytesIO(data), "a.pmdl"):
         with arrays.open(source) as reader:

@@ -110,7 +110,7 @@ def test_what_it_could_not_do_is_said(everything, tmp_path, capsys):
     given = tmp_path / "in.h5"
     shutil.copy(everything, given)
     with h5py.File(given, "r+") as file:
-        file.create_dataset("pattern", data=np.arange(50_000) % 251 * 1001, compression="gzip", chunks=50_000)
+        file.create_dataset("pattern", data=np.ones(50_000, "u1"), compression="gzip", chunks=500)
         file.attrs["gone"] = file.create_group("deleted").ref
         file["itself"] = h5py.ExternalLink("in.h5", "/frames")
         del file["deleted"]
