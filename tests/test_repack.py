@@ -110,7 +110,8 @@ def test_what_it_could_not_do_is_said(everything, tmp_path, capsys):
     given = tmp_path / "in.h5"
     shutil.copy(everything, given)
     with h5py.File(given, "r+") as file:
-        file.create_dataset("pattern", data=np.ones(50_000, "u1"), compression="gzip", chunks=500)
+        indices = np.arange(50_000, dtype="u4")
+        file.create_dataset("indices", data=indices, compression="gzip", shuffle=True, chunks=indices.shape)
         file.attrs["gone"] = file.create_group("deleted").ref
         file["itself"] = h5py.ExternalLink("in.h5", "/frames")
         del file["deleted"]
@@ -120,7 +121,7 @@ def test_what_it_could_not_do_is_said(everything, tmp_path, capsys):
     said = capsys.readouterr().err
     for part in (
         "filter 40404",
-        "/pattern keeps",
+        "/indices keeps",
         "1 of its references",
         "7 bytes after",
         "by name",
