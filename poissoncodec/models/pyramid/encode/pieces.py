@@ -12,7 +12,7 @@ from poissoncodec.models.pyramid.workspace import workspace
 
 # A lane costs about three bytes, so a file has a few, and one more for each LANE_BYTES. Sizes are estimates,
 # so that leaves a margin within the books' allowance.
-LANE_BYTES = 2100
+LANE_BYTES = 2400
 # The bytes from which a piece is worth 2, 4 and 8 lanes.
 WORTH = {1: 256, 2: 1024, 4: 32768}
 
