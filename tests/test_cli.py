@@ -14,7 +14,6 @@ from astropy.io import fits
 
 import poissoncodec as pc
 from corpus import synthetic
-from poissoncodec import cli
 from poissoncodec.cli.commands import decode
 
 ROOT = Path(__file__).parents[1]
@@ -25,19 +24,11 @@ FRAME = synthetic.detector((96, 80)).counts
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Runs a command in a folder that holds FRAME as a.npy and a.pmdl, and returns what it printed."""
-    monkeypatch.chdir(tmp_path)
+def run(run):
+    """The folder also holds FRAME, as a.npy and a.pmdl."""
     np.save("a.npy", FRAME)
     pc.save("a.pmdl", FRAME)
-
-    def call(line, *more, code=0):
-        returned = cli.run([*line.split(), *map(str, more)])
-        printed = capsys.readouterr()
-        assert returned == code, printed.err
-        return printed
-
-    return call
+    return run
 
 
 def process(line, given=b"", *python):

@@ -7,25 +7,11 @@ import scipy.io
 from scipy import sparse
 
 import poissoncodec as pc
-from poissoncodec import cli
 from poissoncodec.formats.sparse import Sparse
 from tests.files import assert_reads, assert_refused
 from tests.support import SHARED, assert_same
 
 GENES = np.random.default_rng(0).poisson(0.2, (30, 50)).astype("i4")
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def call(line, *more, code=0):
-        returned = cli.run([*line.split(), *map(str, more)])
-        printed = capsys.readouterr()
-        assert returned == code, printed.err
-        return printed
-
-    return call
 
 
 @pytest.fixture
