@@ -16,7 +16,6 @@ from poissoncodec import formats
 from poissoncodec.formats import bins, events, events_text
 from poissoncodec.formats.bins import Axis, Wanted
 from tests.files import FILES
-from tests.test_sparse_files import run as run  # A fixture.
 
 pytestmark = pytest.mark.filterwarnings("ignore::astropy.wcs.FITSFixedWarning")
 RNG = np.random.default_rng(0)
