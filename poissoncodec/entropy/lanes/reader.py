@@ -84,7 +84,7 @@ def check(lanes: Record) -> None:
 @step
 def read_symbols(lanes: Record, words: np.ndarray, tables: Record, splits: Record) -> None:
     """Read a symbol and its raw bits for each split, whose table is found."""
-    turn, last = uint64(lanes.turn), uint64(lanes.count - 1)
+    turn, last = uint64(lanes.turn - splits.first & MOST_LANES - 1), uint64(lanes.count - 1)
     if splits.binned and lanes.raw_in_lanes:
         for i in each(splits):
             lane = turn + uint64(i) & last
@@ -98,7 +98,7 @@ def read_symbols(lanes: Record, words: np.ndarray, tables: Record, splits: Recor
         if splits.binned:
             frame_unbinned(splits)
             read_extras(lanes, words, splits)
-    lanes.turn += splits.count
+    lanes.turn += splits.count - splits.first
     check(lanes)
 
 

@@ -46,7 +46,7 @@ def _find_cores(splits: Record) -> bool:
             binned + int32((n >= SMALL) | (dispersion < SUB_POISSON) & (n > 0) & (splits.n.itemsize == 4))
         )
     splits.binned = binned
-    return binned == splits.count
+    return binned == splits.count - splits.first
 
 
 @inline

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from poissoncodec.base.jit import Record, inline, records
+from poissoncodec.base.scalars import uint64
 
 BATCH = 512
 ROW = BATCH + 16  # Rows a multiple of 2048 bytes apart would share cache sets.
@@ -30,6 +31,7 @@ def split_fields(integer: type, real: type) -> dict[str, Any]:
         "origin": (integer, ROW),  # the first k of the first bin
         "width": (integer, ROW),  # the number of raw bits
         "extra": (integer, ROW),  # the raw bits
+        "first": np.int64,  # 0, unless the batch is worked in parts; then `count` is where the part ends
         "count": np.int64,
         "tail": np.int64,
         "least_dispersion": np.float32,
@@ -43,5 +45,5 @@ WIDE_SPLITS = records(**split_fields(np.int64, np.float64))
 
 @inline
 def each(batch: Record) -> range:
-    """A batch's places. The bound shows the compiler that its rows never overlap."""
-    return range(min(batch.count, BATCH))
+    """The places of a batch, or of its part. The bounds show the compiler that its rows never overlap."""
+    return range(uint64(batch.first & BATCH - 1), uint64(min(batch.count, BATCH)))

@@ -166,5 +166,6 @@ def find_tables(tables: Record, splits: Record) -> None:
         splits.table[i] = tables.start[splits.key[i]]
     for i in each(splits):
         least = min(least, splits.table[i])
-    for i in range(0 if least else splits.count):
-        splits.table[i] = find_table(tables, uint64(splits.key[i]))
+    if not least:
+        for i in each(splits):
+            splits.table[i] = find_table(tables, uint64(splits.key[i]))

@@ -7,7 +7,7 @@ of 1. Quick forgetting follows correlated neighbours, and slow forgetting a fixe
 import numpy as np
 
 from poissoncodec.base.jit import Record, inline, step
-from poissoncodec.base.scalars import bool_, float32, int64, uint32, uint64
+from poissoncodec.base.scalars import bool_, float32, int32, int64, uint32, uint64
 from poissoncodec.entropy.laws.splits import each
 from poissoncodec.models.pyramid.levels import SLOTS, quotient
 from poissoncodec.models.pyramid.predictor import FIRST_HISTORY, ONE, ZERO
@@ -15,10 +15,12 @@ from poissoncodec.models.pyramid.rows import imbalance
 
 # History 4r + f runs along the r-th axis from the end, and keeps FORGETTING[f] of its sums at each split.
 FORGETTING = np.array([0, 0.7, 0.94, 0.995], float32)
+_SLOT_FORGETTING = FORGETTING[(np.arange(SLOTS) - FIRST_HISTORY) // 2 % len(FORGETTING)]
 HISTORIES = (SLOTS - FIRST_HISTORY) // 2
 LINES = 1 << 17  # An axis with more lines side by side than this has no history.
-# By history; for the bias or the dispersion; the sum or its weight; by line.
-HISTORY_SHAPE = (HISTORIES, 2, 2, LINES)
+# By history; for the bias or the dispersion; the sum or its weight; by line. The padding keeps
+# the rows out of each other's cache sets.
+HISTORY_SHAPE = (HISTORIES, 2, 2, LINES + 16)
 
 
 @inline
@@ -34,82 +36,80 @@ def lines(level: Record, history: int) -> int:
 @step
 def clear_history(level: Record, memory: np.ndarray) -> int:
     """Returns how many nodes in a row do not depend on each other, or 0 if a history is impossible."""
-    span, level.has_history = level.nodes, False
+    span, level.histories = level.nodes, 0
     for slot in range(FIRST_HISTORY, SLOTS):
         if level.quantised[slot]:
             history = (slot - FIRST_HISTORY) // 2
             stride, sums = lines(level, history), memory[history, slot & 1]
-            span, level.has_history = min(span, stride), True
+            level.history_slot[level.histories], level.history_stride[level.histories] = slot, stride
+            span, level.histories = min(span, stride), level.histories + 1
             for line in range(stride):
                 sums[0, line] = sums[1, line] = ZERO
     return span
 
 
 @inline
-def _observe(rows: Record, of_dispersion: bool) -> None:
+def _observe(rows: Record) -> None:
     for i in each(rows):
         d, n = imbalance(rows, i), float32(rows.n[i])
-        told = ONE if n else ZERO
-        rows.observed[0, i] = d / (n + (ONE - told)) * d - told if of_dispersion else d
-        rows.observed[1, i] = told if of_dispersion else n
-
-
-@inline
-def _feature(rows: Record, slot: int, forgetting: float32) -> None:
-    feature = rows.feature[slot]
-    for i in each(rows):
-        prior = ONE if slot & 1 else float32(rows.n[i]) + ONE if forgetting < 0.9 else float32(16)
-        mean = rows.recalled[0, i] / (rows.recalled[1, i] + prior)
-        feature[i] = max(mean + float32(0.5), ZERO) if slot & 1 else mean
+        told = float32(int32(n != 0))
+        rows.observed[0, i], rows.observed[1, i] = d, n
+        rows.observed[2, i], rows.observed[3, i] = d / (n + (ONE - told)) * d - told, told
 
 
 @inline
 def _exchange(
-    sums: np.ndarray, line: uint64, rows: Record, i: int, forgetting: float32, update: bool
+    sums: np.ndarray, line: uint64, rows: Record, i: int, slot: uint64, recall: bool, update: bool
 ) -> None:
-    """Recall a line's sums and, if asked, add to them a split that has something to tell."""
-    rows.recalled[0, i], rows.recalled[1, i] = amount, weight = sums[0, line], sums[1, line]
+    """Set a feature from its line's sums, or add to them a split that has something to tell, or both."""
+    forgetting, of_dispersion = _SLOT_FORGETTING[slot], slot & uint64(1)
+    amount, weight, n = sums[0, line], sums[1, line], float32(rows.n[i])
+    if recall:
+        mean = amount / (weight + (ONE if of_dispersion else n + ONE if forgetting < 0.9 else float32(16)))
+        rows.feature[slot, i] = max(mean + float32(0.5), ZERO) if of_dispersion else mean
     if update:
-        kept = forgetting if rows.n[i] else ONE
-        sums[0, line] = amount * kept + rows.observed[0, i]
-        sums[1, line] = weight * kept + rows.observed[1, i]
-
-
-@step
-def _visit(level: Record, memory: np.ndarray, rows: Record, recall: bool, update: bool) -> None:
-    for slot in range(FIRST_HISTORY, SLOTS if level.has_history else 0):
-        if not level.quantised[slot]:
-            continue
-        history = (slot - FIRST_HISTORY) // 2
-        stride, sums = lines(level, history), memory[history, slot & 1]
-        forgetting, first = FORGETTING[history % len(FORGETTING)], int64(rows.index[0]) % stride
-        if update:
-            _observe(rows, slot & 1 != 0)
-        if rows.straight and first + rows.count <= stride:
-            for i in each(rows):
-                _exchange(sums, uint64(first + i), rows, i, forgetting, update)
-        else:
-            for i in each(rows):
-                rows.other[i] = rows.index[i] - quotient(rows.index[i], 1 / stride) * uint32(stride)
-            for i in each(rows):
-                _exchange(sums, uint64(rows.other[i]), rows, i, forgetting, update)
-        if recall:
-            _feature(rows, slot, forgetting)
+        kept, row = forgetting if n else ONE, of_dispersion + of_dispersion
+        sums[0, line] = amount * kept + rows.observed[row, i]
+        sums[1, line] = weight * kept + rows.observed[row + uint64(1), i]
 
 
 @inline
+def _visit(level: Record, memory: np.ndarray, rows: Record, recall: bool, update: bool) -> None:
+    if update and level.histories:
+        _observe(rows)
+    stride, offset, straight = 0, 0, False
+    for number in range(level.histories):
+        if level.history_stride[number] != stride:
+            stride = level.history_stride[number]
+            line = int64(rows.index[uint64(rows.first)] % uint32(stride))
+            size, offset = rows.count - rows.first, line - rows.first
+            straight = size == 1 or (rows.straight != 0 and line + size <= stride)
+            if not straight:
+                for i in each(rows):
+                    rows.other[i] = rows.index[i] - quotient(rows.index[i], 1 / stride) * uint32(stride)
+        slot = uint64(level.history_slot[number])
+        sums = memory[slot - uint64(FIRST_HISTORY) >> uint64(1), slot & uint64(1)]
+        if straight:
+            for i in each(rows):
+                _exchange(sums, uint64(offset + i), rows, i, slot, recall, update)
+        else:
+            for i in each(rows):
+                _exchange(sums, uint64(rows.other[i]), rows, i, slot, recall, update)
+
+
+@step
 def history_features(level: Record, memory: np.ndarray, rows: Record) -> None:
     """Set the features of nodes that do not depend on each other."""
     _visit(level, memory, rows, bool_(True), bool_(False))
 
 
-@inline
+@step
 def update_history(level: Record, memory: np.ndarray, rows: Record) -> None:
     """Add the splits, whose k is known."""
     _visit(level, memory, rows, bool_(False), bool_(True))
 
 
-@inline
+@step
 def replay_history(level: Record, memory: np.ndarray, rows: Record) -> None:
     """Both of those, node by node. The encoder knows every k, so its nodes may depend on each other."""
     _visit(level, memory, rows, bool_(True), bool_(True))

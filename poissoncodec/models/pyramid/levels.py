@@ -52,7 +52,9 @@ LEVEL = records(
     coefficients=(float32, SLOTS),
     base_dispersion=float32,
     least_dispersion=float32,
-    has_history=int64,
+    histories=int64,  # how many history features have a coefficient
+    history_slot=(int64, SLOTS),
+    history_stride=(int64, SLOTS),
     profile_order=int64,
     # The encoder's notes.
     union=int64,  # the OR of its sums

@@ -79,26 +79,36 @@ def follow(at: int, count: int, rows: Record) -> int:
 
 
 @step
-def next_batch(store: Store, level: Record, others: int, at: int, span: int, rows: Record) -> int:
-    """A new batch of nodes that lie within `span` of each other. Returns the next `at`.
+def next_batch(store: Store, level: Record, others: int, at: int, rows: Record) -> int:
+    """A new batch of nodes. Returns the next `at`.
 
     `at` runs through the first `others` of `store.others`, or else through the NONZERO nodes or ALL of them.
     """
     if others == NONZERO:
         rows.count = 0
-        return collect(store.sums, level, int64(0), at, min(at + span, level.nodes), rows)
+        return collect(store.sums, level, int64(0), at, level.nodes, rows)
     if others == ALL:
         row, straight = level.inner if level.inner > 1 else level.length, is_straight(level)
         room = min(run_of(level, at)[1], row - at % row) if straight else level.nodes - at
-        at, rows.straight = follow(at, min(room, span), rows), straight
+        at, rows.straight = follow(at, room, rows), straight
         return at
-    listed, count = store.others[at:], min(others - at, BATCH, span)
-    while listed[count - 1] - listed[0] >= span:
-        count = (count + 1) // 2
+    listed, count = store.others[at:], min(others - at, BATCH)
     for i in range(count):
         rows.index[i] = listed[i]
     rows.count, rows.straight = count, False
     return at + count
+
+
+@inline
+def next_part(rows: Record, count: int, span: int) -> None:
+    """Move on, in a batch of `count`, to as many of the next nodes as lie within `span` of each other."""
+    rows.first, stop = rows.count, count
+    past = rows.index[uint64(rows.first)] + span
+    if rows.index[uint64(count - 1)] >= past:
+        stop = rows.first + (span if rows.straight else 1)
+        while rows.index[uint64(stop)] < past:
+            stop += 1
+    rows.count = stop
 
 
 @inline

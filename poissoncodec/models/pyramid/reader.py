@@ -18,7 +18,7 @@ from poissoncodec.models.pyramid.groups import form_groups, group_count, next_gr
 from poissoncodec.models.pyramid.history import clear_history, history_features, update_history
 from poissoncodec.models.pyramid.levels import CHILD_COUNTS, COUNTS, Store
 from poissoncodec.models.pyramid.lists import list_children
-from poissoncodec.models.pyramid.nonzero import NONZERO, batches_end, next_batch, ungrouped
+from poissoncodec.models.pyramid.nonzero import NONZERO, batches_end, next_batch, next_part, ungrouped
 from poissoncodec.models.pyramid.predictor import FAR, find_neighbours, predict
 from poissoncodec.models.pyramid.rows import load, settle
 from poissoncodec.models.pyramid.sums import clear_children
@@ -40,7 +40,7 @@ class Tally(NamedTuple):
 def _read(lanes: Record, words: np.ndarray, tables: Record, rows: Record, tally: Tally, row: int) -> None:
     find_tables(tables, rows)
     read_symbols(lanes, words, tables, rows)
-    for i in range(rows.count if len(tally.uses) else 0):
+    for i in range(rows.first, rows.count if len(tally.uses) else 0):
         tally.uses[uint64(rows.table[i] + rows.symbol[i]), row] += 1
         if rows.binned:
             tally.raw_bits[uint64(rows.tail == 0 or rows.plain[i] != 0)] += rows.width[i]
@@ -60,7 +60,7 @@ def _read_flags(
     level, at = levels[progress.depth], int64(0)
     level.flag_start = progress.flag_cells
     while at < level.nodes and not lanes.broken:
-        at = next_batch(store, level, int64(NONZERO), at, level.nodes, rows)
+        at = next_batch(store, level, int64(NONZERO), at, rows)
         mark_plain(store, levels, progress, rows)
         flag_splits(level, rows)
         choose_laws(rows)
@@ -103,20 +103,24 @@ def _read_others(
     span = clear_history(level, store.history)
     lanes.broken |= span == 0
     while at < batches_end(level, others) and not lanes.broken:
-        at = next_batch(store, level, others, at, span, rows)
+        at = next_batch(store, level, others, at, rows)
         if rows.count == 0:
             continue
         load(store, level, rows)
         if level.tail:
             mark_plain(store, levels, progress, rows)
             find_neighbours(store.sums, level, rows, level.quantised[FAR] != 0)
-            history_features(level, store.history, rows)
-            predict(level, rows)
-        choose_laws(rows)
-        _read(lanes, words, tables, rows, tally, int64(OF_SPLITS))
-        lanes.broken |= not from_symbols(rows)
-        if level.tail:
+        count, rows.count = rows.count, 0
+        while rows.count < count:  # A split's law may have to wait for the splits just before it.
+            next_part(rows, count, span)
+            if level.tail:
+                history_features(level, store.history, rows)
+                predict(level, rows)
+            choose_laws(rows)
+            _read(lanes, words, tables, rows, tally, int64(OF_SPLITS))
+            lanes.broken |= not from_symbols(rows)
             update_history(level, store.history, rows)
+        rows.first = 0
         progress.union |= settle(store.sums, level, rows)
     lanes.broken |= progress.union < 0
 

@@ -40,10 +40,9 @@ def _rows(integer: type, real: type) -> np.dtype:
         near=(float32, (2, ROW)),
         scale=(float32, ROW),
         shift=(float32, ROW),  # of the bias, by the predictor
-        recalled=(float32, (2, ROW)),
-        observed=(float32, (2, ROW)),
+        observed=(float32, (4, ROW)),  # a term and its weight, for the bias and for the dispersion
         cost=(int32, (3, ROW)),  # under the binomial, under the predictor, and under a tail on trial
-        feature=(float32, (SLOTS, ROW)),
+        feature=(float32, (SLOTS + 2, ROW)),  # and then the two targets of a fit
         **split_fields(integer, real),
         straight=int64,
         weight=float32,  # in a sample, how many of the level's nodes each stands for

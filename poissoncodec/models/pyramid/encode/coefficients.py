@@ -6,7 +6,7 @@ from poissoncodec.base.jit import Record, inline, records, step
 from poissoncodec.base.scalars import float32, float64, int32, int64
 from poissoncodec.entropy.laws.keys import GROUPINGS, quantise
 from poissoncodec.entropy.laws.splits import each
-from poissoncodec.models.pyramid.encode.regression import SYSTEM, accumulate, pose, solve
+from poissoncodec.models.pyramid.encode.regression import SYSTEM, TARGET, accumulate, pose, solve
 from poissoncodec.models.pyramid.levels import PROFILE, SLOTS
 from poissoncodec.models.pyramid.predictor import (
     CONSTANT,
@@ -48,9 +48,9 @@ def _reweigh(rows: Record, biases: Record, dispersions: Record, share: float32, 
         squared = residual * residual * n / max(ONE - bias * bias, float32(0.05))
         weight = (ONE + trust) / (ONE + trust * squared * precision)
         telling = (ONE - per_n) * counted  # A single count says nothing of dispersion.
-        biases.weight[i], biases.target[i] = weight * n * precision * counted, observed
+        biases.weight[i], rows.feature[TARGET, i] = weight * n * precision * counted, observed
         dispersions.weight[i] = telling * precision * precision
-        dispersions.target[i] = squared * weight * (ONE + float32(1.2) * trust * (ONE - per_n)) - ONE
+        rows.feature[TARGET + 1, i] = squared * weight * (ONE + float32(1.2) * trust * (ONE - per_n)) - ONE
 
 
 @inline

@@ -79,7 +79,7 @@ def draw_with_history(store: Store, levels: np.ndarray, depth: int, sample: np.n
                 sample[half] = sample[2 * half]
             kept, skip = kept // 2, 2 * skip
         rows = sample[kept]
-        at = next_batch(store, level, int64(NONZERO), at, level.nodes, rows)
+        at = next_batch(store, level, int64(NONZERO), at, rows)
         load(store, level, rows)
         observe(store.sums, level, rows)
         replay_history(level, store.history, rows)

@@ -66,7 +66,7 @@ def measure(store: Store, level: Record, rows: Record, sums: np.ndarray, typical
     _clear(level, sums)
     at, damping = int64(0), float32(1 / (4 * typical))
     while at < level.nodes:
-        at = next_batch(store, level, ungrouped(level), at, level.nodes, rows)
+        at = next_batch(store, level, ungrouped(level), at, rows)
         load(store, level, rows)
         observe(store.sums, level, rows)
         for i in each(rows):

@@ -9,24 +9,17 @@ from poissoncodec.models.pyramid.levels import SLOTS
 from poissoncodec.models.pyramid.predictor import CONSTANT
 
 MOST = SLOTS // 2
+TARGET = SLOTS  # the row of `feature` with the bias's targets; the dispersion's follow
+AT_ONCE = 4  # columns
 
 SYSTEM = records(
     weight=(float32, ROW),
-    target=(float32, ROW),
     count=int64,
-    slots=(int64, MOST),
+    slots=(int64, MOST + AT_ONCE),  # followed by the row of the targets
     chosen=(int64, MOST),
-    posed=(float64, (MOST, MOST + 1)),  # the normal equations; column `count` is their right side
+    posed=(float64, (MOST, MOST + AT_ONCE)),  # the normal equations; column `count` is their right side
     normal=(float64, (MOST, MOST + 1)),  # the same, as they are solved
 )
-
-
-@summing
-def _dot(a: np.ndarray, b: np.ndarray, weight: np.ndarray, count: int) -> float32:
-    total = float32(0)
-    for i in range(count):
-        total += a[i] * weight[i] * b[i]
-    return total
 
 
 @inline
@@ -37,20 +30,29 @@ def pose(system: Record, prices: np.ndarray, parity: int) -> None:
         if prices[slot] < np.inf:
             system.slots[system.count] = slot
             system.count += 1
+    for column in range(system.count, system.count + AT_ONCE):
+        system.slots[column] = TARGET + parity
     for row in range(system.count):
-        for column in range(system.count + 1):
+        for column in range(system.count + AT_ONCE):
             system.posed[row, column] = 0
 
 
-@step
+@summing
 def accumulate(system: Record, rows: Record) -> None:
-    """Add a batch, whose weights and targets are in `system`."""
+    """Add a batch, whose weights are in `system`."""
+    slots, feature = system.slots, rows.feature
     for row in range(system.count):
-        feature = rows.feature[system.slots[row]]
-        for column in range(row, system.count):
-            other = rows.feature[system.slots[column]]
-            system.posed[row, column] += _dot(feature, other, system.weight, rows.count)
-        system.posed[row, system.count] += _dot(feature, system.target[:], system.weight, rows.count)
+        own, posed = feature[slots[row]], system.posed[row]
+        for column in range(row, system.count + 1, AT_ONCE):
+            a, b = feature[slots[column]], feature[slots[column + 1]]
+            c, d = feature[slots[column + 2]], feature[slots[column + 3]]
+            of_a = of_b = of_c = of_d = float32(0)
+            for i in range(rows.count):
+                term = own[i] * system.weight[i]
+                of_a, of_b = of_a + term * a[i], of_b + term * b[i]
+                of_c, of_d = of_c + term * c[i], of_d + term * d[i]
+            for step_on, product in enumerate((of_a, of_b, of_c, of_d)):
+                posed[column + step_on] += product
 
 
 @inline

@@ -51,7 +51,7 @@ def _write_flags(
 ) -> None:
     level, at = levels[progress.depth], int64(0)
     while at < level.nodes:
-        at = next_batch(store, level, int64(NONZERO), at, level.nodes, rows)
+        at = next_batch(store, level, int64(NONZERO), at, rows)
         mark_plain(store, levels, progress, rows)
         flag_splits(level, rows)
         for i in each(rows):
@@ -74,7 +74,7 @@ def _write_others(
     level, at = levels[progress.depth], int64(0)
     clear_history(level, store.history)
     while at < batches_end(level, others):
-        at = next_batch(store, level, others, at, level.nodes, rows)
+        at = next_batch(store, level, others, at, rows)
         load(store, level, rows)
         observe(store.sums, level, rows)
         if level.tail:
