@@ -9,6 +9,7 @@ from scipy import stats
 import poissoncodec as pc
 from poissoncodec.base.geometry import Field
 from poissoncodec.entropy import binomial
+from poissoncodec.entropy.laws.keys import FIRST_GROUP
 from poissoncodec.entropy.laws.tables import thread_tables
 from poissoncodec.models import PYRAMID
 from poissoncodec.models.pyramid.decode import Decoder
@@ -159,6 +160,9 @@ def test_a_wrong_table_unbalances_the_default_model(rng):
             cumulative = cumulative[: np.argmax(cumulative == 1 << 24) + 1]
             cumulative[1:-1] = np.linspace(0, 1 << 24, len(cumulative))[1:-1] // 4 + cumulative[1:-1] // 4 * 3
             tables["lookup"][4 * start : 4 * start + 256] = 0
+        entries = tables["start"][FIRST_GROUP:, None] + tables["rank"]
+        low, high = tables["cumulative"][entries], tables["cumulative"][entries + 1]
+        tables["share"].flat = np.stack([low, high - low], axis=-1)
         return before, pc.verify(pc.encode(counts, threads=1), against=counts, threads=1).balanced
 
     with ThreadPoolExecutor(1) as pool:  # Each thread has tables of its own.

@@ -5,8 +5,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from numbers import Integral
 from typing import TypeVar
+
+import numpy as np
 
 from poissoncodec.base import machine
 from poissoncodec.base.geometry import TILE_CELLS
@@ -33,7 +34,7 @@ def spread(
     """Like `map` over `count` jobs, each on up to `tile_cells`. Only the calling thread draws from `jobs`."""
     if threads is None:
         threads = default_threads(tile_cells) if count > 1 else 1
-    elif not isinstance(threads, Integral) or threads < 1:
+    elif not isinstance(threads, (int, np.integer)) or threads < 1:
         raise PmdlError(f"threads must be a whole number of at least 1, not {threads!r}")
     return map(work, jobs) if min(threads, count) <= 1 else _pooled(work, jobs, threads)
 

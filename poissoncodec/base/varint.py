@@ -7,33 +7,33 @@ from poissoncodec.errors import CorruptError
 CRC_BYTES = 4
 # Nine bytes hold 63 bits, so every varint fits a signed 64-bit integer.
 VARINT_BYTES = 9
+_BYTES = [bytes([byte]) for byte in range(256)]
 
 
 def varint(number: int) -> bytes:
     """Seven bits a byte, lowest first. The high bit says that more follow."""
-    digits = bytearray()
-    while number > 0x7F:
-        digits.append(number & 0x7F | 0x80)
-        number >>= 7
-    digits.append(number)
-    return bytes(digits)
+    return _BYTES[number] if number < 0x80 else _BYTES[number & 0x7F | 0x80] + varint(number >> 7)
+
+
+def _crc(body: bytes) -> bytes:
+    return zlib.crc32(body).to_bytes(CRC_BYTES, "little")
 
 
 def sealed(body: bytes) -> bytes:
     """The bytes, then their CRC-32."""
-    return body + zlib.crc32(body).to_bytes(CRC_BYTES, "little")
+    return body + _crc(body)
 
 
 def unsealed(data: bytes, what: str) -> bytes:
     body = data[:-CRC_BYTES]
-    if zlib.crc32(body).to_bytes(CRC_BYTES, "little") != data[-CRC_BYTES:]:
+    if _crc(body) != data[-CRC_BYTES:]:
         raise CorruptError(f"{what} fails its checksum")
     return body
 
 
 def record(body: bytes) -> bytes:
     """The length, the bytes, then their CRC-32."""
-    return varint(len(body)) + sealed(body)
+    return b"".join([varint(len(body)), body, _crc(body)])
 
 
 class Cursor:
@@ -57,13 +57,13 @@ class Cursor:
     def varint(self) -> int:
         number = shift = 0
         for byte in self.data[self.at : self.at + VARINT_BYTES]:
-            self.at += 1
             number |= (byte & 0x7F) << shift
-            if byte < 0x80:
-                if shift and not byte:  # A number has one spelling.
-                    break
-                return number
             shift += 7
+            if byte < 0x80:
+                if shift > 7 and not byte:  # A number has one spelling.
+                    break
+                self.at += shift // 7
+                return number
         raise self.malformed()
 
     def rest(self) -> bytes:

@@ -1,7 +1,6 @@
 """The Elias-omega code, in which every model's total is sent."""
 
 from bitarray import bitarray
-from bitarray.util import ba2int
 
 from poissoncodec.errors import CorruptError
 
@@ -21,5 +20,5 @@ def decode(bits: bitarray, start: int = 0) -> tuple[int, int]:
     while start < len(bits):
         if not bits[start]:
             return number, start + 1
-        number, start = ba2int(bits[start : start + number + 1]), start + number + 1
+        number, start = int(bits[start : start + number + 1].to01(), 2), start + number + 1
     raise CorruptError("an Elias-omega codeword has no end")

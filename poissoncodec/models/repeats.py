@@ -14,7 +14,7 @@ from poissoncodec.models.protocol import Sparse
 # A tile that takes fewer bytes than this has little to gain.
 LEAST_BYTES = 256
 # The sample that is compressed: up to this many stretches of this many cells, and this share of the tile.
-STRETCHES, STRETCH, SHARE = 64, 64, 1 / 16
+STRETCHES, STRETCH, SHARE = 32, 64, 1 / 16
 # A phrase is this many changes of value. Noise does not repeat one, however sparse it is.
 PHRASE = 24
 SEARCHES = 4
@@ -58,7 +58,7 @@ def _repeats(values: np.ndarray, step: int, seen: np.ndarray) -> bool:
 
 def has_repeats(values: np.ndarray) -> bool:
     """`values` is flat, and of native integers."""
-    step = max(math.isqrt(12 * len(values)), 1)
+    step = max(math.isqrt(10 * len(values)), 1)
     seen = np.zeros((1 << (8 * len(values) // step).bit_length(), 2), np.uint64)
     view = values.view(f"u{values.itemsize}")
     view.flags.writeable = False
@@ -85,5 +85,6 @@ def suspected(counts: np.ndarray | Sparse, size: int) -> bool:
     changes = np.count_nonzero(sample[1:] != sample[:-1]) - len(sample) // STRETCH
     if changes < len(sample) // 4 and changes * len(values) < size * len(sample):
         return True  # Stretches cut long runs short, but each run takes Zstandard only a few bytes.
-    sample = sample.astype(np.min_scalar_type(int(sample.max())), copy=False)
+    if sample.itemsize > 1:
+        sample = sample.astype(np.min_scalar_type(int(sample.max())), copy=False)
     return zstd.quick_size(sample) * len(values) < size * len(sample) or has_repeats(values)

@@ -17,7 +17,7 @@ from poissoncodec.entropy.laws.groups import first_row
 from poissoncodec.entropy.laws.keys import FIRST_GROUP
 from poissoncodec.entropy.laws.splits import BATCH, each
 from poissoncodec.entropy.laws.symbols import frame, frame_unbinned, unbinned
-from poissoncodec.entropy.laws.tables import LOOKUP_BITS, PRECISION, find_table
+from poissoncodec.entropy.laws.tables import LOOKUP_BITS, PRECISION
 
 # The reader checks its places after each batch, in which a split takes at most 24 + 62 bits. So `words` needs
 # this many beyond the piece's own.
@@ -51,7 +51,9 @@ def _pop(lanes: Record, lane: uint64, words: np.ndarray, tables: Record, start: 
     scale, point, cumulative = lanes.range[lane], lanes.point[lane], tables.cumulative
     symbol = uint64(tables.lookup[uint64(4) * start + lanes.bucket[lane]])
     low, high = scale * uint64(cumulative[start + symbol]), scale * uint64(cumulative[start + symbol + ONE])
-    while point >= high and cumulative[start + symbol + ONE] <= TOP:
+    while point >= high:
+        if cumulative[start + symbol + ONE] > TOP:  # Only a damaged lane points past the last symbol.
+            break
         symbol += ONE
         low, high = high, scale * uint64(cumulative[start + symbol + ONE])
     _narrow(lanes, lane, words, low, high)
@@ -107,19 +109,13 @@ def read_groups(
     lanes: Record, words: np.ndarray, tables: Record, grouping: int, groups: np.ndarray, index: np.ndarray
 ) -> None:
     """Read the bytes of k in groups[1], for the bytes of n in groups[0] that `index` names."""
-    turn, last, first, counts, outcomes = (
-        uint64(lanes.turn),
-        uint64(lanes.count - 1),
-        first_row(grouping),
-        groups[0],
-        groups[1],
-    )
+    turn, last = uint64(lanes.turn), uint64(lanes.count - 1)
+    first, counts, outcomes = first_row(grouping), groups[0], groups[1]
     for i in range(len(index)):
         place = index[i]
         row = first + counts[place]
-        symbol = _pop(
-            lanes, turn + uint64(i) & last, words, tables, find_table(tables, uint64(FIRST_GROUP) + row)
-        )
+        start = uint64(tables.start[uint64(FIRST_GROUP) + row])
+        symbol = _pop(lanes, turn + uint64(i) & last, words, tables, start)
         outcomes[place] = tables.outcome[row, symbol]
     lanes.turn += len(index)
     check(lanes)

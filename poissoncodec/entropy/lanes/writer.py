@@ -6,9 +6,7 @@ from poissoncodec.base.jit import Record, inline, step
 from poissoncodec.base.scalars import int64, uint32, uint64
 from poissoncodec.entropy.lanes.raw import write_extras
 from poissoncodec.entropy.lanes.state import LOW_WORD, ONE, SHIFT, WORD
-from poissoncodec.entropy.laws.groups import first_row
-from poissoncodec.entropy.laws.keys import FIRST_GROUP, bit_length
-from poissoncodec.entropy.laws.tables import find_table
+from poissoncodec.entropy.laws.keys import bit_length
 
 State = tuple[uint64, uint64, uint64, uint64]  # a lane's range, point, carries and place, in registers
 
@@ -24,11 +22,11 @@ def _put(lanes: Record, lane: uint64, state: State) -> None:
 
 
 @inline
-def _push(state: State, slots: np.ndarray, tables: Record, entry: uint64) -> State:
-    """Narrow the range to an entry's share. A word goes out with the carries above it."""
+def _push(state: State, slots: np.ndarray, low: uint32, frequency: uint32) -> State:
+    """Narrow the range to a symbol's share. A word goes out with the carries above it."""
     span, point, carries, at = state
-    scale, low = span >> SHIFT, uint64(tables.cumulative[entry])
-    span, moved = scale * (uint64(tables.cumulative[entry + ONE]) - low), np.add(point, scale * low)
+    scale = span >> SHIFT
+    span, moved = scale * uint64(frequency), np.add(point, scale * uint64(low))
     carries += uint64(moved < point)
     if span <= LOW_WORD:
         slots[at] = carries << WORD | moved >> WORD
@@ -44,10 +42,9 @@ def write_symbols(lanes: Record, slots: np.ndarray, raw: np.ndarray, tables: Rec
         lane, i = uint64(lanes.turn + first & lanes.count - 1), uint64(first)
         state = _take(lanes, lane)
         while i < size:
-            state, i = (
-                _push(state, slots, tables, uint64(uint32(splits.table[i] + splits.symbol[i]))),
-                i + count,
-            )
+            entry = uint64(uint32(splits.table[i] + splits.symbol[i]))
+            low = tables.cumulative[entry]
+            state, i = _push(state, slots, low, uint32(tables.cumulative[entry + ONE] - low)), i + count
         _put(lanes, lane, state)
     lanes.turn += splits.count
     if splits.binned:
@@ -59,20 +56,14 @@ def write_groups(
     lanes: Record, slots: np.ndarray, tables: Record, grouping: int, groups: np.ndarray, index: np.ndarray
 ) -> None:
     """Write the bytes of k in groups[1], for the bytes of n in groups[0] that `index` names."""
-    count, size, rows, counts, outcomes = (
-        uint64(lanes.count),
-        uint64(len(index)),
-        first_row(grouping),
-        groups[0],
-        groups[1],
-    )
+    count, size = uint64(lanes.count), uint64(len(index))
+    share, counts, outcomes = tables.share[grouping - 1], groups[0], groups[1]
     for first in range(lanes.count):
         lane, i = uint64(lanes.turn + first & lanes.count - 1), uint64(first)
         state = _take(lanes, lane)
         while i < size:
-            row = rows + counts[index[i]]
-            start = find_table(tables, uint64(FIRST_GROUP) + row)
-            state, i = _push(state, slots, tables, start + tables.rank[row, outcomes[index[i]]]), i + count
+            entry = uint64(counts[index[i]]) << uint64(8) | uint64(outcomes[index[i]])
+            state, i = _push(state, slots, share[entry, 0], share[entry, 1]), i + count
         _put(lanes, lane, state)
     lanes.turn += len(index)
 

@@ -6,8 +6,8 @@ import threading
 import numpy as np
 
 from poissoncodec.base.jit import Record, inline, records, step
-from poissoncodec.base.scalars import float64, int64, uint32, uint64
-from poissoncodec.entropy.laws.groups import group_probability
+from poissoncodec.base.scalars import float64, int64, uint8, uint32, uint64
+from poissoncodec.entropy.laws.groups import first_row, group_probability
 from poissoncodec.entropy.laws.keys import (
     BINS,
     FIRST_GROUP,
@@ -34,11 +34,13 @@ ENTRIES += (FIRST_GROUP - FIRST_NORMAL) * (BINS + 2) + GROUPINGS * 256 * 257
 # There is room for every table, but memory is touched only as they are built.
 TABLES = records(
     used=int64,
+    groups=(int64, 1 + GROUPINGS),  # by grouping, the bytes of n below this have their tables
     parts=int64,  # of a mixture; as a constant it would triple the compiled code
     probability=(float64, 256),
     weight=(float64, SMALL),
     rank=(np.uint8, (256 * GROUPINGS, 256)),  # a group's symbol, from its byte of k
     outcome=(np.uint8, (256 * GROUPINGS, 256)),  # and back
+    share=(uint32, (GROUPINGS, 256 * 256, 2)),  # the start and frequency of that symbol, by the bytes n, k
     start=(uint32, KEYS),  # a table's first entry, or 0
     cumulative=(uint32, ENTRIES),
     cost=(np.uint16, ENTRIES),
@@ -157,6 +159,24 @@ def build(tables: Record, key: int) -> int:
 def find_table(tables: Record, key: uint64) -> uint64:
     start = uint64(tables.start[key])
     return start if start else uint64(build(tables, int64(key)))
+
+
+@step
+def build_groups(tables: Record, grouping: int, counts: np.ndarray) -> None:
+    """Build the tables of these bytes of n, and of all lower ones, so that the coder's loop need not."""
+    highest = uint8(0)
+    for i in range(len(counts) if tables.groups[grouping] < 256 else 0):
+        highest = max(highest, counts[i])
+    for counted in range(tables.groups[grouping], int64(highest) + 1):
+        row = int64(first_row(grouping)) + counted
+        cumulative = tables.cumulative[build(tables, FIRST_GROUP + row) :]
+        for outcome in range(256):
+            share, symbol = (
+                tables.share[grouping - 1, 256 * counted + outcome],
+                int64(tables.rank[row, outcome]),
+            )
+            share[0], share[1] = cumulative[symbol], cumulative[symbol + 1] - cumulative[symbol]
+        tables.groups[grouping] = counted + 1
 
 
 @step

@@ -12,7 +12,7 @@ from poissoncodec.models.protocol import Glimpse, Sparse
 from poissoncodec.models.pyramid import verbatim
 from poissoncodec.models.pyramid.framing import Head, grid, is_verbatim, outline, unpack_head
 from poissoncodec.models.pyramid.levels import COUNTS, MARGIN, lay_out, values
-from poissoncodec.models.pyramid.lists import first_list, to_index, to_places
+from poissoncodec.models.pyramid.lists import first_list, list_nonzero, to_index, to_places
 from poissoncodec.models.pyramid.reader import Tally, read_levels
 from poissoncodec.models.pyramid.sums import expose
 from poissoncodec.models.pyramid.workspace import MOST_LISTED_LEVELS, Room, nodes_at, plan, workspace
@@ -116,11 +116,12 @@ class Decoder:
         self._expose()
 
     def _start_list(self) -> None:
-        room, counts = self._room, values(self.store, self.levels[self.depth])
-        index = np.flatnonzero(counts != 0)
-        self.store.sums.wide[room.first_list : room.first_list + len(index)] = counts[index]
-        to_places(self.levels, self.depth, plan(self._tile), index.astype(np.uint32), self.store.places)
-        first_list(self.levels, self.depth, len(index), room.first_list, room.first_list + room.lists, 0)
+        room, store, depth = self._room, self.store, self.depth
+        index = workspace.array("index", room.lists, np.uint32)
+        counts, rows = store.sums.wide[room.first_list :], workspace.batches(self._wide)
+        index = index[: list_nonzero(store.sums, self.levels, depth, rows, index, counts)]
+        to_places(self.levels, depth, plan(self._tile), index, store.places)
+        first_list(self.levels, depth, len(index), room.first_list, room.first_list + room.lists, 0)
 
     def sums(self) -> np.ndarray | Sparse:
         """The last level that is known, in memory that this thread's next call may reuse."""

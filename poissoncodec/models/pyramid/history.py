@@ -15,12 +15,14 @@ from poissoncodec.models.pyramid.rows import imbalance
 
 # History 4r + f runs along the r-th axis from the end, and keeps FORGETTING[f] of its sums at each split.
 FORGETTING = np.array([0, 0.7, 0.94, 0.995], float32)
-_SLOT_FORGETTING = FORGETTING[(np.arange(SLOTS) - FIRST_HISTORY) // 2 % len(FORGETTING)]
 HISTORIES = (SLOTS - FIRST_HISTORY) // 2
 LINES = 1 << 17  # An axis with more lines side by side than this has no history.
 # By history; for the bias or the dispersion; the sum or its weight; by line. The padding keeps
 # the rows out of each other's cache sets.
 HISTORY_SHAPE = (HISTORIES, 2, 2, LINES + 16)
+
+# A slot's forgetting factor f, and p, q, r, s in its feature, max(sum / (weight + (p + q n)) + r, s).
+Constants = tuple[float32, float32, float32, float32, float32]
 
 
 @inline
@@ -58,17 +60,34 @@ def _observe(rows: Record) -> None:
 
 
 @inline
+def _constants(slot: int) -> Constants:
+    forgetting = FORGETTING[(slot - FIRST_HISTORY) // 2 % len(FORGETTING)]
+    if slot & 1:
+        return forgetting, ONE, ZERO, float32(0.5), ZERO
+    if forgetting < 0.9:
+        return forgetting, ONE, ONE, ZERO, float32(-np.inf)
+    return forgetting, float32(16), ZERO, ZERO, float32(-np.inf)
+
+
+@inline
 def _exchange(
-    sums: np.ndarray, line: uint64, rows: Record, i: int, slot: uint64, recall: bool, update: bool
+    sums: np.ndarray,
+    line: uint64,
+    rows: Record,
+    i: int,
+    slot: uint64,
+    constants: Constants,
+    recall: bool,
+    update: bool,
 ) -> None:
     """Set a feature from its line's sums, or add to them a split that has something to tell, or both."""
-    forgetting, of_dispersion = _SLOT_FORGETTING[slot], slot & uint64(1)
+    forgetting, prior, prior_of_n, offset, least = constants
     amount, weight, n = sums[0, line], sums[1, line], float32(rows.n[i])
     if recall:
-        mean = amount / (weight + (ONE if of_dispersion else n + ONE if forgetting < 0.9 else float32(16)))
-        rows.feature[slot, i] = max(mean + float32(0.5), ZERO) if of_dispersion else mean
+        mean = amount / (weight + (prior_of_n * n + prior)) + offset
+        rows.feature[slot, i] = mean if mean > least else least
     if update:
-        kept, row = forgetting if n else ONE, of_dispersion + of_dispersion
+        kept, row = forgetting if rows.n[i] else ONE, (slot & uint64(1)) << uint64(1)
         sums[0, line] = amount * kept + rows.observed[row, i]
         sums[1, line] = weight * kept + rows.observed[row + uint64(1), i]
 
@@ -89,12 +108,13 @@ def _visit(level: Record, memory: np.ndarray, rows: Record, recall: bool, update
                     rows.other[i] = rows.index[i] - quotient(rows.index[i], 1 / stride) * uint32(stride)
         slot = uint64(level.history_slot[number])
         sums = memory[slot - uint64(FIRST_HISTORY) >> uint64(1), slot & uint64(1)]
+        constants = _constants(level.history_slot[number])
         if straight:
             for i in each(rows):
-                _exchange(sums, uint64(offset + i), rows, i, slot, recall, update)
+                _exchange(sums, uint64(offset + i), rows, i, slot, constants, recall, update)
         else:
             for i in each(rows):
-                _exchange(sums, uint64(rows.other[i]), rows, i, slot, recall, update)
+                _exchange(sums, uint64(rows.other[i]), rows, i, slot, constants, recall, update)
 
 
 @step

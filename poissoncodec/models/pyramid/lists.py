@@ -9,7 +9,10 @@ import numpy as np
 
 from poissoncodec.base.jit import Record, inline, kernel, step
 from poissoncodec.base.scalars import int64, uint32, uint64
-from poissoncodec.models.pyramid.levels import CHILD_COUNTS, COUNTS, FIELD, Store, quotient
+from poissoncodec.entropy.laws.splits import each
+from poissoncodec.models.pyramid.levels import CHILD_COUNTS, COUNTS, FIELD, Store, Sums, quotient
+from poissoncodec.models.pyramid.nonzero import collect
+from poissoncodec.models.pyramid.sums import take
 
 
 @inline
@@ -54,6 +57,23 @@ def to_index(levels: np.ndarray, depth: int, plan: np.ndarray, places: np.ndarra
         extent, mask = uint32(level.extent[axis]), uint32((1 << plan[FIELD, axis + 1] - shift) - 1)
         for i in range(len(index)):
             index[i] = index[i] * extent + (uint32(places[i] >> uint32(shift & 31)) & mask)
+
+
+@kernel
+def list_nonzero(
+    sums: Sums, levels: np.ndarray, depth: int, batches: np.ndarray, index: np.ndarray, counts: np.ndarray
+) -> int:
+    """Find the indices and the counts of a full level's non-zero nodes. Returns how many there are."""
+    level, rows, at, listed = levels[depth], batches[0], int64(0), 0
+    while at < level.nodes:
+        rows.count = 0
+        at = collect(sums, level, int64(0), at, level.nodes, rows)
+        take(sums, level, int64(COUNTS), rows.index[:], int64(0), rows.count, counts[listed:])
+        found = index[listed:]
+        for i in each(rows):
+            found[i] = rows.index[i]
+        listed += rows.count
+    return listed
 
 
 @step

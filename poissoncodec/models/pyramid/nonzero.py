@@ -13,16 +13,27 @@ from poissoncodec.entropy.laws.splits import BATCH, each
 from poissoncodec.models.pyramid.levels import COUNTS, Store, Sums, run_of
 
 NONZERO, ALL = -1, -2
+FEW = 48  # So few nodes are listed one by one, sooner than as flags.
 STRAIGHT = 48  # A shorter row does not repay a batch of its own.
 
 
 @inline
-def _flag_above(sums: np.ndarray, at: int, size: int, above: int, rows: Record) -> bool:
-    bound, some = sums.dtype.type(min(above, np.iinfo(sums.dtype).max)), uint8(0)
+def _add_above(sums: np.ndarray, start: int, at: int, size: int, above: int, rows: Record) -> None:
+    """Add to the batch those of `size` nodes from `at` that exceed `above`. Node 0 lies at `start`."""
+    bound, first = sums.dtype.type(min(above, np.iinfo(sums.dtype).max)), uint64(start + at)
+    if size <= FEW:
+        count = uint64(rows.count)
+        for i in range(uint64(size)):
+            rows.index[count] = uint64(at) + i
+            count += uint64(sums[first + i] > bound)
+        rows.count = count
+        return
+    some = uint8(0)
     for i in range(uint64(min(size, WINDOW))):
-        rows.filled[i] = filled = uint8(sums[uint64(at) + i] > bound)
+        rows.filled[i] = filled = uint8(sums[first + i] > bound)
         some = uint8(some | filled)
-    return some != 0
+    if some:
+        rows.count = list_flags(rows.filled[:], size, at, rows.index[:], rows.count)
 
 
 @inline
@@ -42,11 +53,9 @@ def collect(sums: Sums, level: Record, above: int, at: int, stop: int, rows: Rec
     while at < stop and rows.count < BATCH:
         size = min(stop - at, WINDOW)
         if level.wide[COUNTS]:
-            some = _flag_above(sums.wide, start + at, size, above, rows)
+            _add_above(sums.wide, start, at, size, above, rows)
         else:
-            some = _flag_above(sums.narrow, start + at, size, above, rows)
-        if some:
-            rows.count = list_flags(rows.filled[:], size, at, rows.index[:], rows.count)
+            _add_above(sums.narrow, start, at, size, above, rows)
         at += size
     return _trim(rows, at)
 
@@ -57,8 +66,7 @@ def collect_bytes(data: np.ndarray, at: int, stop: int, rows: Record) -> int:
     rows.count = 0
     while at < stop and rows.count < BATCH - BATCH // 4:
         size = min(stop - at, WINDOW)
-        if _flag_above(data, at, size, int64(0), rows):
-            rows.count = list_flags(rows.filled[:], size, at, rows.index[:], rows.count)
+        _add_above(data, int64(0), at, size, int64(0), rows)
         at += size
     return _trim(rows, at)
 

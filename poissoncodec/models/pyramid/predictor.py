@@ -51,22 +51,25 @@ def _scale_at_ends(level: Record, rows: Record, near: np.ndarray, step: int32, f
 
 
 @inline
+def _chosen(condition: bool, this: float32, that: float32) -> float32:
+    """`this if condition else that`, which would compile to masked loads and stores. Those are slow."""
+    mask = -int32(condition)
+    return bits_float(int32(float_bits(this) & mask | float_bits(that) & ~mask))
+
+
+@inline
 def _scale_by_live_cells(level: Record, rows: Record, near: np.ndarray, step: int32) -> None:
     last = int32(level.length - 1)
     for i in each(rows):
         live = float32(rows.fetched[i])
         rows.scale[i] = near[i] * (float32(rows.live[i]) / (live if live > ONE else ONE))
     for i in each(rows):
-        there, count, own = (
-            int32(rows.position[i] + step),
-            float_bits(rows.scale[i]),
-            float_bits(float32(rows.whole[i])),
-        )
-        missing = -int32((there < 0) | (there > last) | (rows.fetched[i] == 0))
-        near[i] = bits_float(int32(own & missing | count & ~missing))
+        there = int32(rows.position[i] + step)
+        missing = (there < 0) | (there > last) | (rows.fetched[i] == 0)
+        near[i] = _chosen(missing, float32(rows.whole[i]), rows.scale[i])
     for i in range(rows.count if level.saturation else 0):
-        full = float32(rows.n.dtype.type(rows.whole[i] + rows.n[i]))
-        near[i] = max(full - near[i], ZERO) if rows.complement[i] else near[i]
+        lacking = float32(rows.n.dtype.type(rows.whole[i] + rows.n[i])) - near[i]
+        near[i] = _chosen(rows.complement[i] != 0, lacking if lacking > ZERO else ZERO, near[i])
 
 
 @inline

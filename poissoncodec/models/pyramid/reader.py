@@ -12,7 +12,7 @@ from poissoncodec.entropy.laws.groups import first_row
 from poissoncodec.entropy.laws.keys import FIRST_GROUP
 from poissoncodec.entropy.laws.splits import each
 from poissoncodec.entropy.laws.symbols import from_symbols
-from poissoncodec.entropy.laws.tables import find_tables
+from poissoncodec.entropy.laws.tables import build_groups, find_tables
 from poissoncodec.models.pyramid.flags import flag_splits, mark_plain
 from poissoncodec.models.pyramid.groups import form_groups, group_count, next_groups, spread_groups
 from poissoncodec.models.pyramid.history import clear_history, history_features, update_history
@@ -76,6 +76,7 @@ def _read_groups(
     store: Store, level: Record, lanes: Record, words: np.ndarray, tables: Record, rows: Record, tally: Tally
 ) -> None:
     at, outcomes = int64(0), store.groups[1]
+    build_groups(tables, level.grouping, store.groups[0, : group_count(level)])
     for i in range(0 if level.full else group_count(level)):
         outcomes[i] = 0
     while at < group_count(level) and not lanes.broken:

@@ -118,8 +118,10 @@ def _split_complements(level: Record, rows: Record) -> None:
         whole, live, left = rows.whole[i], rows.live[i], min(rows.fetched[i], most_live)
         lacking = integer(integer(saturation * min(live, most_live)) - whole)
         rows.complement[i] = complement = (lacking >= 0) & (lacking < whole) & (live <= most_live)
-        changed, basis, n = complement & (rows.n[i] != 0), rows.basis[i], rows.n[i]
-        rows.basis[i], rows.n[i] = (integer(saturation * left), lacking) if changed else (basis, n)
+        # A choice that may keep the old value would compile to a masked store, which is slow.
+        changed, basis, n = integer(complement & (rows.n[i] != 0)), rows.basis[i], rows.n[i]
+        rows.basis[i] = basis + (integer(saturation * left) - basis) * changed
+        rows.n[i] = n + (lacking - n) * changed
 
 
 @step

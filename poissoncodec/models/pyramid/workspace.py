@@ -85,7 +85,7 @@ class Workspace(threading.local):
         if self._stores.get(wide, (None,))[0] != room:
             if room.nodes > MOST_CELLS:
                 raise LimitError(f"a tile of {room.nodes} cells is past the limit of {MOST_CELLS}")
-            sums, longest = room.first_list + 3 * room.lists, max(room.nodes, room.lists) + MARGIN
+            sums, longest = room.first_list + 3 * room.lists, max(room.nodes, room.lists) + 2 * MARGIN
             store = Store(
                 Sums(
                     self.array("uint16", room.first_list, np.uint16),

@@ -48,16 +48,15 @@ from poissoncodec.models.pyramid.rows import imbalance, load, observe
 NAT = 1 / math.log(2)  # in bits
 COEFFICIENT_BITS = 8  # about what it takes to send one
 OPTIMISM = 1.7  # A coefficient that is fitted to a sample looks this many bits better there than it is.
-LEAST_SAMPLE, SAMPLE_SHARE, MOST_SAMPLE = 256, 1 / 64, 8 * BATCH
+LEAST_SAMPLE, SAMPLE_SHARE, MOST_SAMPLE = 256, 1 / 128, 4 * BATCH
 # At the default effort a tool must also pay for its time: bits a processor cycle, and bits a split.
 # Dense counts, of several bits a split, leave every codec close to their entropy, so they spend less.
-SPARSE_CYCLE_BITS, DENSE_CYCLE_BITS = 0.0045, 0.0009
+SPARSE_CYCLE_BITS, DENSE_CYCLE_BITS = 0.0055, 0.002
 PROFILE_BITS, ABOVE_BITS, FAR_BITS = 0.04, 0.03, 0.02
 # A level with fewer splits than this takes little time, and shows no profile or history by default.
 FEW_SPLITS = 4096
-ABOVE = FIRST_HISTORY + 2 * len(
-    FORGETTING
-)  # the one history of the default effort: the split in the row above
+# The one history of the default effort: the split in the row above.
+ABOVE = FIRST_HISTORY + 2 * len(FORGETTING)
 # The least and the most rounds of a fit. Noise far from Poisson's, or with heavy tails, settles late.
 FEW_ROUNDS, ROUNDS, BEST_ROUNDS = (2, 3), (2, 5), (5, 7)
 CALM_BITS = 6  # A split on which the predictor saves this much keeps its block from being homogeneous.
@@ -219,12 +218,9 @@ def _fit(
         fresh = bool_(True)
         if may_profile:
             may_profile = False
-            # The split above stands in for a profile, if less well, and so hides it from the residuals.
-            if (
-                best
-                or level.quantised[ABOVE]
-                or (admitted and profile.correlation(level, sample, fit.sums) >= PROFILE_BITS)
-            ):
+            # If the split above has the same position, it stands in for a profile and so hides it.
+            hidden = level.quantised[ABOVE] > 0 and level.axis != level.axes - 2
+            if best or hidden or (admitted and profile.correlation(level, sample, fit.sums) >= PROFILE_BITS):
                 level.full = is_straight(level) and splits > FULL * level.nodes
                 fit.offers[FACTOR] = profile.measure(store, level, spare, fit.sums, total / splits)
                 for rows in sample:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from poissoncodec.base.jit import Record, inline, step
-from poissoncodec.base.scalars import int32, int64
+from poissoncodec.base.scalars import int32, int64, uint32, uint64
 from poissoncodec.entropy.laws.choice import choose_laws
 from poissoncodec.entropy.laws.groups import field_bits, group_size
 from poissoncodec.entropy.laws.keys import GROUPINGS
@@ -13,7 +13,7 @@ from poissoncodec.entropy.laws.tables import BIT, find_tables
 from poissoncodec.models.pyramid.nonzero import is_straight
 
 # Roughly the cycles that encoder and decoder together spend on each of these.
-PLAIN_SPLIT, MODELLED_SPLIT, GATHERING, GROUP, LISTING, RUN, PASS = 46, 64, 14, 31, 8, 100, 1.1
+PLAIN_SPLIT, MODELLED_SPLIT, GATHERING, GROUP, LISTING, RUN, PASS = 70, 105, 20, 36, 8, 100, 1.1
 GROUPING_BITS = 2
 FULL = 0.7  # With this share of non-zero nodes, it is quicker to code the others too than to gather.
 # The rows of `cost`.
@@ -26,11 +26,11 @@ def price(tables: Record, rows: Record, row: int) -> float:
     choose_laws(rows)
     to_symbols(rows)
     find_tables(tables, rows)
-    costs, whole, binned = rows.cost[row], int32(0), int32(rows.binned != 0)
+    kind, whole, binned = uint64(row), int32(0), int32(rows.binned != 0)
     for i in each(rows):
-        costs[i] = tables.cost[rows.table[i] + rows.symbol[i]]
+        rows.other[i] = tables.cost[uint32(rows.table[i] + rows.symbol[i])]
     for i in each(rows):
-        costs[i] = cost = int32(costs[i] + int32(rows.width[i] * binned) * BIT)
+        rows.cost[kind, i] = cost = int32(rows.other[i] + int32(rows.width[i] * binned) * BIT)
         whole = int32(whole + cost)
     return whole / BIT * rows.weight
 

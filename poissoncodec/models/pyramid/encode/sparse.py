@@ -11,12 +11,12 @@ from poissoncodec.entropy.laws.splits import NARROW_LIMIT
 from poissoncodec.models.protocol import Sparse
 from poissoncodec.models.pyramid.encode.build import Pyramid, build, open_plan, ordered, sum_up
 from poissoncodec.models.pyramid.framing import outline
-from poissoncodec.models.pyramid.levels import COUNTS, MARGIN, Store, lay_out, values
+from poissoncodec.models.pyramid.levels import COUNTS, MARGIN, Store, lay_out, quotient, values
 from poissoncodec.models.pyramid.lists import first_list, keep_list, right_bit, to_index, to_places
 from poissoncodec.models.pyramid.workspace import MOST_LISTED_LEVELS, Room, nodes_at, workspace
 
 # Levels are listed while under about this share of their nodes hold a count.
-LISTED_DENSITY = 0.25
+LISTED_DENSITY = 0.4
 # The order of the listed levels is chosen on a crop of about this many counts, and within these sizes.
 CROP_COUNTS, CROP_CELLS = 2048, (1 << 12, 1 << 18)
 
@@ -60,10 +60,8 @@ def _crop(index: np.ndarray, counts: np.ndarray, box: np.ndarray, out: np.ndarra
     for i in range(len(index)):
         rest, at, stride = index[i], 0, 1
         for axis in range(box.shape[1] - 1, -1, -1):
-            within, rest = (
-                int64(rest % uint32(box[0, axis])) - box[1, axis],
-                uint32(rest // uint32(box[0, axis])),
-            )
+            outer = quotient(rest, 1 / box[0, axis])
+            within, rest = rest - outer * box[0, axis] - box[1, axis], outer
             if not 0 <= within < box[2, axis]:
                 break
             at, stride = at + within * stride, stride * box[2, axis]
@@ -138,7 +136,7 @@ def build_listed(cells: Sparse, tile: Field, choose: bool, best: bool) -> tuple[
     to_places(levels, depth, rows, nodes, places)
     to_index(levels, first, rows, places, nodes)
     _sort_keys(levels, first, places, nodes, keys)
-    keys.sort()
+    keys.sort(kind="stable")  # It merges the runs that C order leaves.
     moved = np.bitwise_and(keys, 0xFFFFFFFF, out=keys).view(np.int64)
     cells = Sparse(cells.shape, cells.index.take(moved), cells.counts.take(moved))
     store.places[:size], store.sums.wide[room.first_list : room.first_list + size] = (

@@ -10,7 +10,7 @@ from poissoncodec.entropy.lanes.writer import begin_streams, flush, write_groups
 from poissoncodec.entropy.laws.choice import choose_laws
 from poissoncodec.entropy.laws.splits import each
 from poissoncodec.entropy.laws.symbols import to_symbols
-from poissoncodec.entropy.laws.tables import find_tables
+from poissoncodec.entropy.laws.tables import build_groups, find_tables
 from poissoncodec.models.pyramid.flags import flag_splits, mark_plain
 from poissoncodec.models.pyramid.groups import form_groups, group_count, next_groups
 from poissoncodec.models.pyramid.history import clear_history, replay_history
@@ -92,12 +92,13 @@ def _write_level(store: Store, levels: np.ndarray, scratch: Scratch, rows: Recor
     exchange_header(lanes, streams.raw, level, progress)
     if level.flag_rate:
         _write_flags(store, levels, progress, lanes, streams, tables, rows)
-    others = (
-        form_groups(store, level, scratch.stretch[0], bool_(True)) if level.grouping else ungrouped(level)
-    )
-    while level.grouping and at < group_count(level):
-        at = next_groups(store, level, at, rows)
-        write_groups(lanes, streams.slots, tables, level.grouping, store.groups, rows.index[: rows.count])
+    others = ungrouped(level)
+    if level.grouping:
+        others = form_groups(store, level, scratch.stretch[0], bool_(True))
+        build_groups(tables, level.grouping, store.groups[0, : group_count(level)])
+        while at < group_count(level):
+            at = next_groups(store, level, at, rows)
+            write_groups(lanes, streams.slots, tables, level.grouping, store.groups, rows.index[: rows.count])
     _write_others(store, levels, progress, others, lanes, streams, tables, rows)
 
 
