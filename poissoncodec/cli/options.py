@@ -114,6 +114,10 @@ threads = click.option(
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 select = click.option("--select", metavar="NAME", help="The array to read, where a file holds several.")
+exposure = click.option("--exposure", type=FILE, help="An array of each cell's exposure.")
+exposure_select = click.option(
+    "--exposure-select", metavar="NAME", help="The exposure, where its file holds several arrays."
+)
 bins = click.option(
     "--bin",
     "chooser",

@@ -15,8 +15,8 @@ from poissoncodec.formats.choice import Chooser
 @click.command(short_help="Estimate the intensity behind the counts.")
 @click.argument("source", type=options.FILE, metavar="INPUT")
 @click.argument("output", type=options.FILE)
-@click.option("--exposure", type=options.FILE, help="An array of each cell's exposure.")
-@click.option("--exposure-select", metavar="NAME", help="The exposure, where its file holds several arrays.")
+@options.exposure
+@options.exposure_select
 @options.select
 @options.bins
 @options.marks

@@ -11,7 +11,7 @@ from poissoncodec.cli import console, files, observed, options, outputs
 from poissoncodec.display import scenes
 from poissoncodec.formats import events
 from poissoncodec.formats.choice import Chooser
-from poissoncodec.models import MODELS
+from poissoncodec.models import MODELS, PRIORS
 
 # Rows of CSV are formatted this many at a time, so that millions of regions need little memory.
 ROWS = 1 << 16
@@ -27,12 +27,12 @@ ROWS = 1 << 16
 )
 @click.option(
     "--prior",
-    type=click.Choice(["stop", "equal"]),
-    default="stop",
+    type=click.Choice(PRIORS),
+    default=PRIORS[0],
     help="stop (the default) gives half the prior to 'no cut'; equal is the paper's rule.",
 )
-@click.option("--exposure", type=options.FILE, help="An array of each cell's exposure.")
-@click.option("--exposure-select", metavar="NAME", help="The exposure, where its file holds several arrays.")
+@options.exposure
+@options.exposure_select
 @click.option("--labels", is_flag=True, help="Write each cell's region number, in place of the intensity.")
 @options.select
 @options.bins
