@@ -13,6 +13,7 @@ from typing import NamedTuple
 import click
 import numpy as np
 
+import poissoncodec as pc
 from corpus.bench.common import COMMAND, scratch, table
 from corpus.fuzz.pack_seeds import cbf
 
@@ -78,6 +79,15 @@ def _ours(folder: Path, names: Sequence[str]) -> tuple[Cost, Cost, int]:
     return packing, unpacking, (folder / "run.pmdz").stat().st_size
 
 
+def _call(folder: Path, members: Sequence[str]) -> float:
+    """The seconds that `pc.unpack` takes in this process. The first call also loads the kernels."""
+    start = time.perf_counter()
+    pc.unpack(folder / "run.pmdz", folder / "out", members)
+    seconds = time.perf_counter() - start
+    _require_same(folder, members)
+    return seconds
+
+
 def _tar(folder: Path, names: Sequence[str], ways: int) -> tuple[Cost, Cost, int]:
     tars = [folder / f"{way}.tar.bz2" for way in range(ways)]
     packing = _run(folder, *(["tar", "-cjf", tar, *names[way::ways]] for way, tar in enumerate(tars)))
@@ -106,6 +116,7 @@ def packs(frames: int, like: Path | None) -> None:
         few, many = _ours(folder, names[: frames // 10]), _ours(folder, names)
         one = _run(folder, [*COMMAND, "unpack", "-q", "run.pmdz", names[frames // 2], "-C", "out"])
         _require_same(folder, [names[frames // 2]])
+        _, called, all_called = (_call(folder, some) for some in (names[:1], [names[frames // 2]], names))
         peers = {
             "tar with bzip2": _tar(folder, names, 1),
             f"{cores} such tars at once": _tar(folder, names, cores),
@@ -131,8 +142,8 @@ def packs(frames: int, like: Path | None) -> None:
         f"time a frame, over that of {frames // 10:,} frames",
         "share of all",
     ]
-    table(
-        title,
-        header,
-        [*([*row, None] for row in rows), ["unpack one frame", *one, None, one.seconds / many[1].seconds]],
-    )
+    singles = [
+        ["unpack one frame", *one, None, one.seconds / many[1].seconds],
+        ["pc.unpack of one frame", called, None, None, called / all_called],
+    ]
+    table(title, header, [*([*row, None] for row in rows), *singles])

@@ -81,6 +81,12 @@ def slab(shape: Shape) -> Shape:
     return _grown(shape, [[axis] for axis in reversed(range(len(shape)))], TILE_CELLS)
 
 
+@functools.lru_cache(256)
+def square(shape: Shape, cells: int) -> Shape:
+    """The levels of a box of up to `cells` whose sides are as equal as the array allows."""
+    return _grown(shape, [range(len(shape))], cells)
+
+
 def _grown(shape: Shape, groups: Sequence[Sequence[int]], cells: int) -> Shape:
     """Double a box along each group of axes in turn, shortest side first, while it fits `cells`."""
     levels = [0] * len(shape)

@@ -49,10 +49,8 @@ def _compare_entries(
     archive: Archive, number: int, entries: tuple[np.ndarray, np.ndarray], given: SparseGiven
 ) -> None:
     rising = entries[0].argsort()
-    ours, theirs = (
-        (entries[0][rising], dtypes.patterns(entries[1][rising])),
-        given.tile(archive.geometry, number),
-    )
+    ours = (entries[0][rising], dtypes.patterns(entries[1][rising]))
+    theirs = given.tile(archive.geometry, number)
     if np.array_equal(ours[0], theirs.start) and np.array_equal(ours[1], theirs.pattern):
         return
     index = np.union1d(ours[0], theirs.start)

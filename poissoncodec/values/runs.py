@@ -45,11 +45,9 @@ def find_runs(bits: np.ndarray, least: int, expected: int = 0, most: float = mat
     loops = _loops()
     bits = np.require(bits, requirements="A").view()
     bits.flags.writeable = False
-    bounds, flags, places = (
-        np.array([least, 0], bits.dtype),
-        np.empty(loops.WINDOW, np.uint8),
-        np.empty(loops.WINDOW, np.uint32),
-    )
+    bounds = np.array([least, 0], bits.dtype)
+    flags = np.empty(loops.WINDOW, np.uint8)
+    places = np.empty(loops.WINDOW, np.uint32)
     at, room = 0, max(expected, 1 << 14) + loops.WINDOW
     parts: list[list[np.ndarray]] = []
     while not parts or at < len(bits):
@@ -59,6 +57,5 @@ def find_runs(bits: np.ndarray, least: int, expected: int = 0, most: float = mat
         if at < len(bits) and most < count and most < len(np.unique(parts[-1][2])):
             break
         room *= 2
-    return Runs(*(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True)))), int(
-        bounds[1]
-    )
+    columns = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    return Runs(*columns), int(bounds[1])

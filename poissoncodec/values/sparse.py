@@ -13,7 +13,7 @@ from poissoncodec.values.given import Given
 from poissoncodec.values.runs import Runs, find_runs
 
 # Cells that are looked at to tell how many of an array's hold a count.
-SAMPLE_CELLS = 1 << 11
+SAMPLE_CELLS = 1 << 10
 # A tile is coded from a list of its counts if they fill at most this share of at least this many cells.
 LISTED_SHARE, LISTED_CELLS = 0.045, 1 << 17
 
@@ -76,10 +76,8 @@ class SparseGiven:
             places, geometry.tile_levels, geometry.shape, geometry.grid, strict=True
         ):
             corner = at >> levels << levels
-            number, within = (
-                number * count + (at >> levels),
-                within * np.minimum(side - corner, 1 << levels) + at - corner,
-            )
+            number = number * count + (at >> levels)
+            within = within * np.minimum(side - corner, 1 << levels) + at - corner
         rising = np.argsort(number, kind="stable")
         runs = Runs(within[rising], self.whole.length, self.whole.pattern[rising])
         return runs, number[rising].searchsorted(np.arange(geometry.tiles + 1))

@@ -99,10 +99,8 @@ def _add_u_shaped(tables: Record, key: int) -> int:
         ratio = math.sqrt(ratio)
     for length in range(octave, -1, -1):
         probability, below = below * (1 - ratio) if length else below, below * ratio
-        tables.probability[2 * length], tables.probability[2 * length + 1] = (
-            probability * (1 - far),
-            probability * far,
-        )
+        tables.probability[2 * length] = probability * (1 - far)
+        tables.probability[2 * length + 1] = probability * far
     return 2 * octave + 2
 
 
@@ -122,19 +120,17 @@ def build(tables: Record, key: int) -> int:
     """Build a table and return its first entry. Every symbol gets a frequency of at least 1."""
     for symbol in range(BINS + 1):
         tables.probability[symbol] = 0
-    size = (
-        _add_group(tables, key)
-        if key >= FIRST_GROUP
-        else _add_u_shaped(tables, key)
-        if key >= FIRST_U_SHAPED
-        else 0
-    )
-    for part in range(0 if size else tables.parts):
-        size = (
-            _add_beta_binomial(tables, key, part)
-            if key < FIRST_NORMAL
-            else _add_binned_normal(tables, key, part)
-        )
+    size = 0
+    if key >= FIRST_GROUP:
+        size = _add_group(tables, key)
+    elif key >= FIRST_U_SHAPED:
+        size = _add_u_shaped(tables, key)
+    elif key >= FIRST_NORMAL:
+        for part in range(tables.parts):
+            size = _add_binned_normal(tables, key, part)
+    else:
+        for part in range(tables.parts):
+            size = _add_beta_binomial(tables, key, part)
     spare = left = (1 << PRECISION) - size
     mode = 0
     for symbol in range(size):
@@ -171,10 +167,8 @@ def build_groups(tables: Record, grouping: int, counts: np.ndarray) -> None:
         row = int64(first_row(grouping)) + counted
         cumulative = tables.cumulative[build(tables, FIRST_GROUP + row) :]
         for outcome in range(256):
-            share, symbol = (
-                tables.share[grouping - 1, 256 * counted + outcome],
-                int64(tables.rank[row, outcome]),
-            )
+            share = tables.share[grouping - 1, 256 * counted + outcome]
+            symbol = int64(tables.rank[row, outcome])
             share[0], share[1] = cumulative[symbol], cumulative[symbol + 1] - cumulative[symbol]
         tables.groups[grouping] = counted + 1
 

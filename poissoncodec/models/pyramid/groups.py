@@ -92,11 +92,9 @@ def form_groups(store: Store, level: Record, stretch: Record, known: bool) -> in
             stretch.n[uint64(i)] = 0
         for i in range(min(padded, SIZE)):
             n = stretch.n[i]
-            stretch.other[i], stretch.small[i], union = (
-                n > most,
-                uint16(0) if n > most else n,
-                uint16(union | n),
-            )
+            stretch.other[i] = n > most
+            stretch.small[i] = uint16(0) if n > most else n
+            union = uint16(union | n)
         fold(stretch.small[:], groups, level.grouping, store.groups[0, first:])
         if known:
             _fetch(store.sums, level, int64(CHILD_COUNTS), at, stretch.left[:count])

@@ -141,13 +141,8 @@ def read_levels(
 
     Returns the depth reached, or -1 if the streams make no sense.
     """
-    progress, lanes, tables, stretch = (
-        scratch.progress[0],
-        scratch.lanes[0],
-        scratch.tables[0],
-        scratch.stretch[0],
-    )
-    rows = batches[0]
+    progress, lanes, tables = scratch.progress[0], scratch.lanes[0], scratch.tables[0]
+    stretch, rows = scratch.stretch[0], batches[0]
     while progress.depth < stop and progress.union >= least:
         level, child = levels[progress.depth], levels[progress.depth + 1]
         exchange_header(lanes, words, level, progress)

@@ -87,8 +87,7 @@ def build(counts: np.ndarray, peak: int, tile: Field, choose: bool, best: bool) 
     lay_out(levels, rows, len(axes), depth, 0, room.pyramid)
     cells = levels[depth]
     cells["wide"][COUNTS], cells["union"] = peak >= 1 << 16, (1 << peak.bit_length()) - 1
-    workspace.store(room, wide).sums[peak >= 1 << 16][MARGIN : MARGIN + counts.size].reshape(counts.shape)[
-        ...
-    ] = counts
+    stored = workspace.store(room, wide).sums[peak >= 1 << 16][MARGIN : MARGIN + counts.size]
+    stored.reshape(counts.shape)[...] = counts
     total, wide_levels = sum_up(levels, rows, room, depth, wide, 0.5, best)
     return Pyramid(ordered(tile, rows) if choose else tile, levels, room, total, wide_levels)

@@ -238,11 +238,9 @@ def _fit(
             level.spare_bits = _lost_where_calm(sample, grouping) if modelled else 0.0
             for slot in range(SLOTS):
                 fit.earlier[slot] = level.quantised[slot]
-        left_out = (
-            0
-            if left_out or (splits < FEW_SPLITS and level.union < 256 and not best)
-            else _second_grouping(fit, level)
-        )
+        if left_out or (splits < FEW_SPLITS and level.union < 256 and not best):
+            break
+        left_out = _second_grouping(fit, level)
         if not left_out:
             break
     for slot in range(SLOTS):

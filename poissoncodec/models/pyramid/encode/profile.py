@@ -71,10 +71,8 @@ def measure(store: Store, level: Record, rows: Record, sums: np.ndarray, typical
         observe(store.sums, level, rows)
         for i in each(rows):
             weight = float32(1) / max(float32(1), float32(rows.n[i]) * damping)
-            rows.observed[0, i], rows.observed[1, i] = (
-                weight * imbalance(rows, i),
-                weight * float32(rows.n[i]),
-            )
+            rows.observed[0, i] = weight * imbalance(rows, i)
+            rows.observed[1, i] = weight * float32(rows.n[i])
         _add_by_position(level, rows, sums)
     excess = total = 0.0
     for position in range(level.length):

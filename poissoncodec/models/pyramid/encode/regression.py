@@ -51,8 +51,8 @@ def accumulate(system: Record, rows: Record) -> None:
                 term = own[i] * system.weight[i]
                 of_a, of_b = of_a + term * a[i], of_b + term * b[i]
                 of_c, of_d = of_c + term * c[i], of_d + term * d[i]
-            for step_on, product in enumerate((of_a, of_b, of_c, of_d)):
-                posed[column + step_on] += product
+            for offset, product in enumerate((of_a, of_b, of_c, of_d)):
+                posed[column + offset] += product
 
 
 @inline
@@ -98,9 +98,8 @@ def solve(system: Record, prices: np.ndarray, free: int, fixed: float, solution:
         for row in range(first, count):
             if not system.chosen[row] and normal[row, row] > 1e-4 * posed[row, row]:
                 coefficient = normal[row, count] / normal[row, row]
-                profit = nats * coefficient * normal[row, count] - prices[system.slots[row]] * (
-                    admitted >= free
-                )
+                price = prices[system.slots[row]] if admitted >= free else 0.0
+                profit = nats * coefficient * normal[row, count] - price
                 if profit > most and _allowed(system, row, coefficient):
                     best, most = row, profit
         if best < 0:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from poissoncodec.base.geometry import Field, any_order, levels_of
+from poissoncodec.base.geometry import Field, any_order, levels_of, square
 from poissoncodec.base.jit import kernel
 from poissoncodec.base.scalars import int64, uint32, uint64
 from poissoncodec.entropy.laws.splits import NARROW_LIMIT
@@ -34,9 +34,7 @@ def finest_order(cells: Sparse) -> tuple[int, ...]:
     """The order of as many of the last levels as a dense crop around a middling count has."""
     shape, size = cells.shape, math.prod(cells.shape)
     wanted = min(max(CROP_COUNTS * size // max(len(cells.index), 1), CROP_CELLS[0]), CROP_CELLS[1])
-    sides = [1] * len(shape)
-    while math.prod(map(min, sides, shape)) < min(wanted, size):
-        sides[min((side, -axis) for axis, side in enumerate(sides) if side < shape[axis])[1] * -1] *= 2
+    sides = [1 << levels for levels in square(shape, 1 << (wanted - 1).bit_length())]
     middle = np.unravel_index(cells.index[len(cells.index) // 2], shape)
     # The crop is aligned as the blocks are, and avoids the clipped ones at the ends.
     starts = [
@@ -46,10 +44,8 @@ def finest_order(cells: Sparse) -> tuple[int, ...]:
     crop = np.zeros(list(map(min, sides, shape)), np.int32)
     corners = [(at, at + side - 1) for at, side in zip(starts, crop.shape, strict=True)]
     first, last = np.asarray(np.ravel_multi_index(corners, shape), np.uint32)
-    near, box = (
-        slice(cells.index.searchsorted(first), cells.index.searchsorted(last, "right")),
-        np.array([shape, starts, crop.shape]),
-    )
+    near = slice(cells.index.searchsorted(first), cells.index.searchsorted(last, "right"))
+    box = np.array([shape, starts, crop.shape])
     _crop(cells.index[near], cells.counts[near].astype(np.int32), box, crop.reshape(-1))
     return build(crop, int(crop.max()), any_order(crop.shape), True, False).tile.order
 
@@ -125,10 +121,8 @@ def build_listed(cells: Sparse, tile: Field, choose: bool, best: bool) -> tuple[
             rest.remove(axis)
         tile = Field(tile.shape, (*rest, *finest))
     first, levels = depth - listed, workspace.levels[: depth + 1]
-    rows, room = (
-        open_plan(tile, first if choose else 0),
-        Room(nodes_at(tile, first), (listed + 1) * size + MARGIN),
-    )
+    rows = open_plan(tile, first if choose else 0)
+    room = Room(nodes_at(tile, first), (listed + 1) * size + MARGIN)
     store = workspace.store(room, False)
     lay_out(levels, rows, len(axes), first, listed, room.pyramid)
 
@@ -139,10 +133,8 @@ def build_listed(cells: Sparse, tile: Field, choose: bool, best: bool) -> tuple[
     keys.sort(kind="stable")  # It merges the runs that C order leaves.
     moved = np.bitwise_and(keys, 0xFFFFFFFF, out=keys).view(np.int64)
     cells = Sparse(cells.shape, cells.index.take(moved), cells.counts.take(moved))
-    store.places[:size], store.sums.wide[room.first_list : room.first_list + size] = (
-        places.take(moved),
-        cells.counts,
-    )
+    store.places[:size] = places.take(moved)
+    store.sums.wide[room.first_list : room.first_list + size] = cells.counts
     length, counts, children, at = _merge_up(store, levels, first, size, room.first_list)
 
     # The first list is also the last of the full levels.
