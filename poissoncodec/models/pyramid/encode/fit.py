@@ -49,6 +49,7 @@ NAT = 1 / math.log(2)  # in bits
 COEFFICIENT_BITS = 8  # about what it takes to send one
 OPTIMISM = 1.7  # A coefficient that is fitted to a sample looks this many bits better there than it is.
 LEAST_SAMPLE, SAMPLE_SHARE, MOST_SAMPLE = 256, 1 / 128, 4 * BATCH
+BRIGHT = 32  # From this mean count on, rare features are worth many bits, and the sample is twice as large.
 # At the default effort a tool must also pay for its time: bits a processor cycle, and bits a split.
 # Dense counts, of several bits a split, leave every codec close to their entropy, so they spend less.
 SPARSE_CYCLE_BITS, DENSE_CYCLE_BITS = 0.0055, 0.002
@@ -264,6 +265,7 @@ def fit_levels(
         level, kept = levels[depth], drawn
         set_version(level, int64(VERSION))
         if not drawn:
-            wanted = min(max(int64(SAMPLE_SHARE * min(level.nodes, total)), LEAST_SAMPLE), MOST_SAMPLE)
+            wanted = min(int64(SAMPLE_SHARE * min(level.nodes, total)), MOST_SAMPLE)
+            wanted = max(2 * wanted if total // level.nodes >= BRIGHT else wanted, LEAST_SAMPLE)
             kept = draw_strata(store.sums, level, min(total / level.nodes, 1.0), wanted, batches[:-1])
         _fit(store, level, fits[0], tables[0], batches[:kept], batches[-1], total, drawn > 0)
