@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tarfile
 
 import h5py
 import hdf5plugin
@@ -115,19 +116,22 @@ def test_what_it_could_not_do_is_said(everything, tmp_path, capsys):
         file.attrs["gone"] = file.create_group("deleted").ref
         file["itself"] = h5py.ExternalLink("in.h5", "/frames")
         del file["deleted"]
-    with given.open("ab") as raw:
-        raw.write(b"trailer")
+    losses = ("1 of its references", "by name", "absent.h5")
     assert repack(given, tmp_path / "out.h5") == 0
     said = capsys.readouterr().err
-    for part in (
-        "filter 40404",
-        "/indices keeps",
-        "1 of its references",
-        "7 bytes after",
-        "by name",
-        "absent.h5",
-    ):
+    for part in ("filter 40404", "/indices keeps", *losses):
         assert part in said
+    assert repack(given, tmp_path / "quiet.h5", "-q") == 0
+    said = capsys.readouterr().err
+    assert all(part in said for part in losses)
+    assert "/indices keeps" not in said and "checked" not in said
+
+
+def test_bytes_after_the_data_are_named_even_when_quiet(tmp_path, capsys):
+    with small(tmp_path / "in.h5").open("ab") as raw:
+        raw.write(b"trailer")
+    assert repack(tmp_path / "in.h5", tmp_path / "out.h5", "-q") == 0
+    assert "left out: 7 bytes after" in capsys.readouterr().err
 
 
 def test_a_deleted_dataset_may_linger_in_a_dimension_scale_but_nowhere_else(tmp_path, capsys):
@@ -275,6 +279,24 @@ def test_a_refused_file_of_a_folder_is_named_and_copied(eiger, tmp_path, capsys)
     assert "cut.h5" in capsys.readouterr().err
     assert (tmp_path / "small" / "cut.h5").read_bytes() == (eiger / "cut.h5").read_bytes()
     assert filters(tmp_path / "small" / "data_0.h5") == {"data": {OURS}}
+
+
+def test_a_tar_archive_that_opens_as_hdf5_keeps_its_other_members(eiger, tmp_path, capsys):
+    with tarfile.open(eiger / "old.tar", "w", format=tarfile.GNU_FORMAT) as archive:
+        for name in ("data_0.h5", "notes.txt"):
+            archive.add(eiger / name, name)
+    assert h5py.is_hdf5(eiger / "old.tar")
+    assert repack(eiger, tmp_path / "small") == 1
+    assert "old.tar: it has other bytes before and after" in capsys.readouterr().err
+    assert (tmp_path / "small" / "old.tar").read_bytes() == (eiger / "old.tar").read_bytes()
+
+
+def test_a_link_back_into_the_original_folder_is_named(eiger, tmp_path, capsys):
+    (eiger / "absolute").symlink_to(eiger / "notes.txt")
+    output = tmp_path / "small"
+    assert repack(eiger, output, "-q") == 0
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.endswith(f"links whose targets are not in {output}: {output / 'absolute'}")
 
 
 def test_a_folder_replaces_only_its_own_names_and_only_when_asked(eiger, tmp_path):

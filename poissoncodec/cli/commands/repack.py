@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from poissoncodec.cli import console, files, options
+from poissoncodec.cli import console, files, options, packs
 from poissoncodec.errors import PmdlError
 from poissoncodec.formats.choice import LISTED
 from poissoncodec.formats.kinds import KINDS
@@ -56,22 +56,23 @@ def repack(source: Path, output: Path, to: str, best: bool, threads: int | None,
     for path, report in reports.items():
         if needed := repacking.elsewhere(report, path, output if is_folder else output.parent):
             more = f" and {len(needed) - LISTED:,} more" if len(needed) > LISTED else ""
-            console.say(f"{path} needs files that are not beside it: {', '.join(needed[:LISTED])}{more}")
+            console.complain(f"{path} needs files that are not beside it: {', '.join(needed[:LISTED])}{more}")
     if is_folder:
+        if loose := repacking.loose_links(source, output):
+            console.complain(f"links whose targets are not in {output}: {packs.named(list(map(str, loose)))}")
         before, after = (sum(getattr(r, size) for r in reports.values()) for size in ("before", "after"))
-        console.say(f"{output}: {_counted(len(reports), 'HDF5 file')}, {_sizes(before, after)}")
+        console.say(f"{output}: {packs.counted(len(reports), 'HDF5 file')}, {_sizes(before, after)}")
     return console.FAILED if refused else 0
 
 
 def _say(path: Path, report: Any, to: str) -> None:
     for note in report.notes:
         console.say(f"{path}: {note}")
-    done = f"{_counted(report.recoded, 'dataset')} now {'uncompressed' if to == 'none' else f'under {to}'}"
+    for loss in report.losses:
+        console.complain(f"{path}: {loss}")
+    now = "uncompressed" if to == "none" else f"under {to}"
+    done = f"{packs.counted(report.recoded, 'dataset')} now {now}"
     console.say(f"{path}: {done}, {_sizes(report.before, report.after)}, checked")
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _sizes(before: int, after: int) -> str:

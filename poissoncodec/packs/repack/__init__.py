@@ -2,6 +2,6 @@
 
 from poissoncodec.packs.repack.copying import Settings
 from poissoncodec.packs.repack.files import Report, elsewhere, repack_file
-from poissoncodec.packs.repack.folders import repack_folder
+from poissoncodec.packs.repack.folders import loose_links, repack_folder
 
-__all__ = ["Report", "Settings", "elsewhere", "repack_file", "repack_folder"]
+__all__ = ["Report", "Settings", "elsewhere", "loose_links", "repack_file", "repack_folder"]

@@ -28,7 +28,7 @@ class Settings(NamedTuple):
 
 
 class Copier:
-    """Fills an empty file. `recoded` and `notes` say what was done."""
+    """Fills an empty file. `recoded`, `notes` and `losses` say what was done."""
 
     def __init__(self, source: Inventory, file: Any, settings: Settings) -> None:
         self._source, self._file, self._settings = source, file, settings
@@ -37,6 +37,7 @@ class Copier:
         self._cells = 0
         self.recoded: list[bytes] = []
         self.notes: list[str] = []
+        self.losses: list[str] = []
 
     def run(self) -> Meter:
         """Return the meter, which has the second half of its way to go in the comparison."""
@@ -125,7 +126,7 @@ class Copier:
         if path in self._blocks:
             dangling += self._values(Chunks(item), Chunks(copy), self._blocks[path])
         if dangling:
-            self.notes.append(f"{text(path)}: {dangling:,} of its references led nowhere, and are now null")
+            self.losses.append(f"{text(path)}: {dangling:,} of its references led nowhere, and are now null")
         self._meter.advance(0)
 
     def _attribute(self, attribute: Any, owner: Any) -> int:

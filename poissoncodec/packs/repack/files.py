@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import h5py
 from h5py import h5d, h5l
@@ -23,12 +23,13 @@ from poissoncodec.packs.repack.inventory import Inventory, naming
 
 
 class Report(NamedTuple):
-    """`needs` has the other files that the file names, as it spells them."""
+    """`losses` says what the copy lacks. `needs` has the other files that it names, as it spells them."""
 
     before: int
     after: int
     recoded: int
     notes: list[str]
+    losses: list[str]
     needs: set[str]
 
 
@@ -39,17 +40,20 @@ def repack_file(source: Path, output: Path, settings: Settings, overwrite: bool 
         if not h5py.is_hdf5(source):
             raise PmdlError("it is not an HDF5 file; `pack` takes files of any kind")
         with h5py.File(source, "r") as file:
+            losses = _trailing(file, status.st_size)
             inventory = Inventory(file.id)
             copier, meter = _copy(inventory, draft, settings)
             with h5py.File(draft, "r") as copy:
                 compare(inventory, Inventory(copy.id), meter, settings.threads)
-            notes, needs = copier.notes + _trailing(file.id, status.st_size), set(_needs(inventory))
+            losses, needs = losses + copier.losses, set(_needs(inventory))
         if any(os.path.realpath(output.parent / name) == os.path.realpath(source) for name in needs):
-            notes.append(f"it refers to {shown(source)} by name, so keep that file or give the copy its name")
+            losses.append(
+                f"it refers to {shown(source)} by name, so keep that file or give the copy its name"
+            )
         require_unchanged(source, status)
         keep_status(draft, status)
         meter.finish()
-        return Report(status.st_size, draft.stat().st_size, len(copier.recoded), notes, needs)
+        return Report(status.st_size, draft.stat().st_size, len(copier.recoded), copier.notes, losses, needs)
 
 
 def _copy(source: Inventory, path: Path, settings: Settings) -> tuple[Copier, Meter]:
@@ -76,10 +80,12 @@ def keep_status(draft: Path, status: os.stat_result) -> None:
     os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-def _trailing(file: Any, size: int) -> list[str]:
+def _trailing(file: h5py.File, size: int) -> list[str]:
     end = ctypes.c_uint64()
-    call("H5Fget_eoa", file, ctypes.byref(end))
+    call("H5Fget_eoa", file.id, ctypes.byref(end))
     extra = size - end.value
+    if extra > 0 and file.userblock_size:  # HDF5 takes a tar archive's header for a user block.
+        raise PmdlError("it has other bytes before and after its HDF5 data, as an archive does")
     return [f"left out: {extra:,} bytes after the end of the HDF5 data"] if extra > 0 else []
 
 

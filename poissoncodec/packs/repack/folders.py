@@ -42,6 +42,13 @@ def repack_folder(
                 yield name, error
 
 
+def loose_links(source: Path, output: Path) -> list[Path]:
+    """The links of a folder's copy that lead out of it, such as back into the original."""
+    links = (output / name for name in _walk(source, Path()) if name.parts and (source / name).is_symlink())
+    root = os.path.realpath(output)
+    return [link for link in links if not Path(os.path.realpath(link)).is_relative_to(root)]
+
+
 def _walk(root: Path, name: Path) -> Iterator[Path]:
     yield name
     if (root / name).is_dir() and not (name.parts and (root / name).is_symlink()):
