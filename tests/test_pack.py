@@ -120,6 +120,13 @@ def test_an_array_that_coding_does_not_shrink_is_kept(kind, rng):
     assert done.bytes_after <= 2 * (len(zstandard.compress(Path("tree/a.npy").read_bytes(), 3)) + 1000)
 
 
+def test_a_large_file_costs_no_more_than_the_zstd_command_makes_of_it(rng):
+    data = rng.poisson(5, blobs.SMALL_BYTES + 500_000).astype("u1").tobytes()
+    Path("counts.raw").write_bytes(data)
+    as_the_command = zstandard.ZstdCompressor(3, threads=1).compress(data)
+    assert round_trip("counts.raw").bytes_after <= len(as_the_command) + 1000
+
+
 def test_large_files_stream_and_the_pack_does_not_depend_on_threads(monkeypatch, rng):
     for module, name in [(blobs, "SMALL_BYTES"), (rebuild, "LARGE_BYTES"), (forms, "WHOLE_CELLS")]:
         monkeypatch.setattr(module, name, 5000)
@@ -230,6 +237,52 @@ def test_unwrap_stores_what_is_inside_unless_something_would_be_lost():
     assert written == stay | {f"{number}.cbf": data for number, data in enumerate(inner)}
     for folder in ("tree", "out"):
         verify("run.pmdz", against=folder)
+
+
+def test_links_are_followed_through_other_links(capsys):
+    Path("tree/data").mkdir(parents=True)
+    for name in ("a.gz", "b.gz", "c.gz"):
+        Path("tree/data", name).write_bytes(gzip.compress(b"counts"))
+    targets = {"now": "data", "a": "now/a.gz", "b": os.path.abspath("tree/data/b.gz"), "gone": "now/d"}
+    for name, target in targets.items():
+        Path("tree", name).symlink_to(target)
+    done = pc.pack("tree", "run.pmdz", unwrap=True)
+    assert (done.unwrapped, done.loose_links) == (["tree/data/c"], ["tree/b", "tree/gone"])
+    assert run(["pack", "tree", "-q"]) == 0
+    assert capsys.readouterr().err.endswith("not in the pack: tree/b, tree/gone\n")
+
+
+def test_verify_compares_a_file_that_has_appeared_under_an_unwrapped_name():
+    Path("tree").mkdir()
+    Path("tree/log.gz").write_bytes(gzip.compress(b"old"))
+    pc.pack("tree", "run.pmdz", unwrap=True)
+    Path("tree/log").write_bytes(b"old")
+    assert verify("run.pmdz", against="tree").files == 1
+    Path("tree/log").write_bytes(b"new")
+    with pytest.raises(pc.PmdlError, match="tree/log differs"):
+        verify("run.pmdz", against="tree")
+
+
+def test_quiet_verify_names_what_lies_beside_the_members(capsys):
+    Path("packed").touch()
+    pc.pack(".", "run.pmdz")
+    Path("later").touch()
+    assert run(["verify", "run.pmdz", "--against", ".", "-q"]) == 0
+    assert capsys.readouterr().err.endswith("not in the pack: later\n")
+
+
+def test_what_cannot_succeed_is_refused_before_the_work():
+    Path("folder").mkdir()
+    Path("late").write_text("from a camera with a wrong clock")
+    heard = []
+    with pytest.raises(pc.PmdlError, match="folder is a folder"):
+        pc.pack("late", "folder", overwrite=True, progress=lambda *numbers: heard.append(numbers))
+    assert heard == []
+    os.utime("late", (11e9, 11e9))
+    if os.stat("late").st_mtime_ns < 1 << 63:
+        pytest.skip("the file system holds no such time")
+    with pytest.raises(pc.PmdlError, match="late is dated outside"):
+        pc.pack("late", "run.pmdz")
 
 
 def test_without_its_library_a_file_is_kept_and_the_extra_named(monkeypatch):

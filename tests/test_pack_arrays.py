@@ -136,6 +136,17 @@ def test_like_frames_form_one_stack_in_order_and_odd_ones_stay_out():
             arrays.open("run.pmdz", select=select)
 
 
+def test_stacks_of_the_same_name_are_offered_by_number():
+    frames = [scene((100, 100 + number % 2), number) for number in range(4)]
+    for number, frame in enumerate(frames):
+        np.save(f"f_{number}.npy", frame)
+    pc.pack(".", "run.pmdz")
+    with pytest.raises(pc.PmdlError, match=r"--select: 0 \(f_\*.npy\), 1 \(f_\*.npy\)$"):
+        pc.open("run.pmdz", select="f_*.npy")
+    with pc.open("run.pmdz", select="1") as stack:
+        assert np.array_equal(stack[:], frames[1::2])
+
+
 def test_open_takes_packs_and_plain_files_alike_and_closes_them():
     plant(Path("tree"))
     pc.pack("tree/plain.npy", "no suffix")

@@ -111,7 +111,7 @@ def verify(
     if as_json:
         click.echo(json.dumps(dataclasses.asdict(report), indent=2))
     if report.beside:
-        console.say(f"also in {folder}, but not in the pack: {named(report.beside)}")
+        console.complain(f"also in {folder}, but not in the pack: {named(report.beside)}")
     equal = "" if folder is None else f" and equal to those in {folder}"
     console.say(f"{name}: {counted(report.files, 'file')} of {report.size:,} bytes, intact{equal}")
     return 0

@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import posixpath
+from collections import Counter
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
@@ -78,7 +79,9 @@ def _choose(manifest: Manifest, select: str | None) -> Part:
     if len({(part.array, part.frame) for _, part in found}) == 1:
         return found[0].part
     if found:
-        names = rebuild.listed([name for name, _ in found])
+        # Frames of two shapes make two stacks, whose patterns may be the same.
+        uses = Counter(name for name, _ in found)
+        names = rebuild.listed([f"{part.array} ({name})" if uses[name] > 1 else name for name, part in found])
         raise PmdlError(f"the pack has several arrays; choose one with --select: {names}")
     if any(select in (file.name, posixpath.basename(file.name)) for file in manifest.files):
         raise PmdlError(f"{select} was kept as bytes, so the pack has no array of it; unpack it instead")

@@ -16,8 +16,6 @@ LEVEL, BEST_LEVEL = 3, 19
 # Up to this many bytes are compressed in one call. More go through Zstandard's own threads.
 SMALL_BYTES = 1 << 23
 CHUNK_BYTES = 1 << 20
-# Each thread sees the whole window before its share, and has a larger table, so that sharing costs no size.
-_AS_ONE_THREAD = {"overlap_log": 9, "hash_log": 19}
 
 
 class Stretch(NamedTuple):
@@ -58,11 +56,9 @@ def zstd_chunks(chunks: Iterable[Any], size: int, best: bool, threads: int | Non
         data = b"".join(chunks)
         yield min((zstandard.compress(data, level) for level in (LEVEL, BEST_LEVEL)[: 1 + best]), key=len)
         return
+    # These are the zstd command's settings. Any others cost more than it on some files.
     workers = threads or default_threads(TILE_CELLS)
-    options = {"threads": workers} if best else {"threads": workers, **_AS_ONE_THREAD}
-    settings = zstandard.ZstdCompressionParameters.from_level(BEST_LEVEL if best else LEVEL, **options)
-    coder = zstandard.ZstdCompressor(compression_params=settings)
-    frame = coder.compressobj(size)
+    frame = zstandard.ZstdCompressor(BEST_LEVEL if best else LEVEL, threads=workers).compressobj(size)
     yield from map(frame.compress, chunks)
     yield frame.flush()
 

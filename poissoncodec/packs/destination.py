@@ -8,10 +8,9 @@ from pathlib import PureWindowsPath
 
 from poissoncodec.base.atomic import ExistsError
 from poissoncodec.errors import PmdlError
-from poissoncodec.packs.inputs import to_path
+from poissoncodec.packs.inputs import Name, to_path
 from poissoncodec.packs.manifest import FOLDER, Member, parents
 
-Name = str | os.PathLike[str]
 Sink = Callable[[memoryview], object]
 _EXISTS = "{} exists already; pass -f or overwrite=True to replace it"
 # Owners are not restored, so a program must not run with the rights of whoever unpacked it.

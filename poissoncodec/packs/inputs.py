@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from poissoncodec.base.limits import Limits
 from poissoncodec.errors import LimitError, PmdlError
-from poissoncodec.packs.manifest import FILE, FOLDER, LINK, MAX_DEPTH, Member, parents
+from poissoncodec.packs.manifest import FILE, FOLDER, LINK, MAX_DEPTH, MAX_NUMBER, Member, parents
 
+Name = str | os.PathLike[str]
 _KINDS = {stat.S_IFREG: FILE, stat.S_IFDIR: FOLDER, stat.S_IFLNK: LINK}
 
 
@@ -50,7 +51,10 @@ def scan(paths: Sequence[str], limits: Limits, ignored: Collection[str] = ()) ->
             if each.path == path and not each.kind:
                 raise PmdlError(f"{path} is not a file, a folder or a link")
             if found.setdefault(each.name, each).identity != each.identity:
-                raise PmdlError(f"{found[each.name].path} and {each.path} would both be named {each.name}")
+                first = found[each.name].path
+                raise PmdlError(f"{first} and {each.path} would both be named {each.name or '.'}")
+            if abs(each.mtime) > MAX_NUMBER:
+                raise PmdlError(f"{each.path} is dated outside the years 1678 to 2261; `touch` it first")
             if each.name.count("/") >= MAX_DEPTH:
                 raise LimitError(f"{path} holds folders more than {MAX_DEPTH} deep, which a pack cannot")
             limits.require("members", len(found))
@@ -96,6 +100,13 @@ def _natural(name: str) -> list[tuple[list[str | int], str]]:
     ]
 
 
-def pointed_at(link: Input) -> str:
-    """The name that a link's target would have in the pack."""
-    return posixpath.normpath(posixpath.join(posixpath.dirname(link.name), link.target))
+def loose_links(inputs: Sequence[Input]) -> list[str]:
+    """The links whose targets are not among the inputs."""
+    kinds = {".": FOLDER} | {each.name: each.kind for each in inputs}
+
+    def is_held(link: Input) -> bool:
+        name = posixpath.normpath(posixpath.join(posixpath.dirname(link.name), link.target))
+        # A link on the way to the target is judged by itself.
+        return name in kinds or (LINK in map(kinds.get, parents(name)) and os.path.exists(link.path))
+
+    return [each.name for each in inputs if each.kind == LINK and not is_held(each)]

@@ -16,6 +16,7 @@ KEPT = 0
 MAX_ROW_BYTES, MAX_SKIP_BYTES = 1 << 24, 1 << 20
 # No system takes a longer path, and no tree is made on purpose with more parts to a name.
 MAX_NAME_BYTES, MAX_DEPTH = 4096, 256
+MAX_NUMBER = (1 << 63) - 1
 
 
 class Array(NamedTuple):

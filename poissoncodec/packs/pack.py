@@ -17,13 +17,12 @@ from poissoncodec.packs.coding import Coded, Coder
 from poissoncodec.packs.contents import Contents
 from poissoncodec.packs.examine import Examined
 from poissoncodec.packs.found import ChangedError
-from poissoncodec.packs.inputs import Input
+from poissoncodec.packs.inputs import Input, Name
 from poissoncodec.packs.jobs import Crew
-from poissoncodec.packs.manifest import FILE, LINK
+from poissoncodec.packs.manifest import FILE
 from poissoncodec.packs.rebuild import opened
 from poissoncodec.packs.unwrapping import unwrapped
 
-Name = str | os.PathLike[str]
 # The files are examined, coded, and rebuilt.
 PASSES = 3
 
@@ -67,7 +66,7 @@ def pack(
     if not given:
         raise PmdlError("there is nothing to pack: no path was given")
     found = inputs.scan(given, limits)
-    _refuse_own_input(target, found.values())
+    _check_target(target, found.values())
     limits.require("unpacked_bytes", sum(each.size for each in found.values()))
     with (
         atomic.output(target, overwrite) as draft,
@@ -95,7 +94,6 @@ def pack(
             raise PmdlError(f"the pack failed its check, so it was not written: {faults[0]}")
         size = draft.stat().st_size
     crew.finish()
-    held = {".", *(each.name for each in stored)}
     return Packed(
         files=len(manifest.files),
         bytes_before=sum({each.identity: each.size for each in found.values()}.values()),
@@ -103,7 +101,7 @@ def pack(
         kept={name: reasons.get(name, reason) for name, reason in contents.reasons.items()},
         unwrapped=[each.name for each in stored if each.unwrapped],
         left_out=[each.name for each in found.values() if not each.kind],
-        loose_links=[e.name for e in stored if e.kind == LINK and inputs.pointed_at(e) not in held],
+        loose_links=inputs.loose_links(stored),
     )
 
 
@@ -123,11 +121,13 @@ def _coded(stored: list[Input], coder: Coder, crew: Crew) -> Iterator[Coded]:
     yield from crew.each(coder.keep, declined, lambda file: file.input.size, blobs.SMALL_BYTES)
 
 
-def _refuse_own_input(target: Name, found: Iterable[Input]) -> None:
+def _check_target(target: Name, found: Iterable[Input]) -> None:
     with contextlib.suppress(FileNotFoundError):
         status = os.stat(target)
         if any(each.identity == (status.st_dev, status.st_ino) for each in found):
             raise PmdlError(f"{target} is one of the inputs; choose another name for the pack")
+        if os.path.isdir(target):
+            raise PmdlError(f"{target} is a folder; name the pack itself")
 
 
 def _require_unchanged(before: dict[str, Input], after: dict[str, Input]) -> None:

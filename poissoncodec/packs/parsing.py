@@ -14,7 +14,6 @@ from poissoncodec.values.dtypes import CODES
 _DTYPES = {dtype.str: dtype for dtype in CODES}
 # The kinds of dtype that each form takes, and their greatest size.
 _FORMS = {m.PLAIN: ("biuf", 8), m.BIASED: ("u", 8), m.BYTE_OFFSET: ("iu", 4)}
-_MAX = (1 << 63) - 1
 
 
 def parse(text: bytes, limits: Limits) -> m.Manifest:
@@ -43,7 +42,7 @@ def _typed(value: Any, kind: type) -> Any:
     return value
 
 
-def _number(value: Any, least: int = 0, most: int = _MAX) -> int:
+def _number(value: Any, least: int = 0, most: int = m.MAX_NUMBER) -> int:
     _must(least <= _typed(value, int) <= most, "a number is out of range")
     return value
 
@@ -79,7 +78,7 @@ def _member(fields: dict[str, Any], manifest: m.Manifest) -> m.Member:
     _must(not {"", ".", ".."} & set(name.split("/")), f"the name {name!r} is not a plain relative path")
     _must(name.count("/") < m.MAX_DEPTH, "a name has too many parts")
     _must(kind in (m.FILE, m.FOLDER, m.LINK), "a member is of an unknown kind")
-    mode, mtime = _number(fields.get("mode"), 0, 0o7777), _number(fields.get("mtime"), -_MAX)
+    mode, mtime = _number(fields.get("mode"), 0, 0o7777), _number(fields.get("mtime"), -m.MAX_NUMBER)
     target = _path(fields.get("target")) if kind == m.LINK or "target" in fields else ""
     if kind != m.FILE:
         return m.Member(name, kind, mode, mtime, target)

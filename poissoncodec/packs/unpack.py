@@ -13,11 +13,9 @@ from poissoncodec.container.source import Origin
 from poissoncodec.errors import PmdlError
 from poissoncodec.packs import rebuild
 from poissoncodec.packs.destination import Destination
-from poissoncodec.packs.inputs import to_name
+from poissoncodec.packs.inputs import Name, to_name
 from poissoncodec.packs.jobs import Crew, Means
 from poissoncodec.packs.manifest import FILE, LINK, Member, parents
-
-Name = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)

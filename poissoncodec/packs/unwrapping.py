@@ -7,7 +7,7 @@ from pathlib import Path
 from poissoncodec.base.limits import Limits
 from poissoncodec.errors import CorruptError
 from poissoncodec.packs import blobs, unwrap
-from poissoncodec.packs.inputs import Input, pointed_at
+from poissoncodec.packs.inputs import Input
 from poissoncodec.packs.jobs import Crew, Means
 from poissoncodec.packs.manifest import FILE, LINK, parents
 
@@ -25,8 +25,9 @@ def unwrapped(
     inner = {name: stem for name, (stem, suffix) in split.items() if suffix.lower() in unwrap.WRAPPERS}
     names = {name for each in inputs for name in (*parents(each.name), each.name)}
     uses = Counter([*inner.values(), *names])
-    targets = {pointed_at(each) for each in inputs if each.kind == LINK}
-    reasons = {name: TAKEN for name, stem in inner.items() if uses[stem] > 1 or name in targets}
+    targets = {os.path.realpath(each.path) for each in inputs if each.kind == LINK}
+    linked = {each.name for each in inputs if each.name in inner and os.path.realpath(each.path) in targets}
+    reasons = {name: TAKEN for name, stem in inner.items() if uses[stem] > 1 or name in linked}
 
     def work(each: Input, means: Means) -> Input:
         if each.name not in inner or each.name in reasons:

@@ -12,7 +12,7 @@ from poissoncodec.container.source import Origin
 from poissoncodec.errors import CorruptError, PmdlError
 from poissoncodec.packs import rebuild, unwrap
 from poissoncodec.packs.examine import LARGE_BYTES, chunks_of
-from poissoncodec.packs.inputs import to_name, to_path
+from poissoncodec.packs.inputs import Name, to_name, to_path
 from poissoncodec.packs.jobs import Crew, Means
 from poissoncodec.packs.manifest import FOLDER, LINK, Member, parents
 
@@ -33,7 +33,7 @@ class Verified:
 def verify(
     source: Origin,
     *,
-    against: str | os.PathLike[str] | None = None,
+    against: Name | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
     limits: Limits | None = None,
@@ -58,12 +58,16 @@ def verify(
         return Verified(len(manifest.files), manifest.unpacked_bytes, pack.container.size, beside)
 
 
-def _compare(members: list[Member], folder: str, own: str | os.PathLike[str] | None, crew: Crew) -> list[str]:
+def _compare(members: list[Member], folder: str, own: Name | None, crew: Crew) -> list[str]:
     top = _top(members, folder)
     inside = [member for member in members if member.name.startswith(top)]
 
     def work(member: Member, means: Means) -> str:
-        return _difference(member, _place(member.name, top, folder), means)
+        """An unwrapped file may lie there with its compression, without it, or in both ways."""
+        path = _place(member.name, top, folder)
+        suffixes = [suffix for suffix in sorted({"", member.unwrapped}) if os.path.lexists(path + suffix)]
+        found = (_difference(member, path + suffix, bool(suffix), means) for suffix in suffixes)
+        return next(filter(None, found), "") if suffixes else "is missing"
 
     found = crew.each(work, inside, rebuild.size_of, LARGE_BYTES)
     differences = [f"{member.name} {how}" for member, how in zip(inside, found, strict=True) if how]
@@ -101,11 +105,7 @@ def _top(members: list[Member], folder: str) -> str:
     return max(["", *(f"{name}/" for name in (*parents(shared), shared) if name)], key=present)
 
 
-def _difference(member: Member, path: str, means: Means) -> str:
-    wrapped = bool(member.unwrapped) and os.path.lexists(path + member.unwrapped)
-    path += member.unwrapped if wrapped else ""
-    if not os.path.lexists(path):
-        return "is missing"
+def _difference(member: Member, path: str, wrapped: bool, means: Means) -> str:
     if member.kind == LINK:
         return "" if os.path.islink(path) and to_name(os.readlink(path)) == member.target else "differs"
     if os.path.islink(path) or not (os.path.isdir if member.kind == FOLDER else os.path.isfile)(path):

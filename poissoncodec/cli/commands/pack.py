@@ -80,6 +80,6 @@ def _report(done: Packed) -> None:
     if done.unwrapped:
         console.say(f"unwrapped, so they come back without their compression: {packs.named(done.unwrapped)}")
     if done.loose_links:
-        console.say(f"links whose targets are not in the pack: {packs.named(done.loose_links)}")
+        console.complain(f"links whose targets are not in the pack: {packs.named(done.loose_links)}")
     if done.left_out:
         console.complain(f"left out, as pipes, sockets or devices: {packs.named(done.left_out)}")
