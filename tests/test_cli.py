@@ -257,6 +257,11 @@ def test_limits_move_both_ways(run):
         ("encode -f a.npy hard.pmdl", 1, "same file"),
         ("decode -f a.pmdl ./a.pmdl", 1, "same file"),
         ("encode -f a.npy half.npy", 2, "looks like an input"),
+        ("encode -f a.npy a.tif", 2, "looks like an input"),
+        ("encode a.pmdl b.pmdl", 1, "a .pmdl file already"),
+        ("encode memory://a.npy b.pmdl", 1, "is a URL"),
+        ("denoise memory://a.pmdl b.npy", 1, "is a URL"),
+        ("decode a.pmdl folder", 1, "is a folder"),
         ("encode -f a.npy fifo", 1, "not a regular file"),
         ("encode a.npy nowhere/b.pmdl", 1, "folder"),
         ("encode missing.npy", 1, "No such file"),
@@ -281,6 +286,8 @@ def test_a_refusal_is_one_line_and_changes_nothing(run, line, code, cause):
     Path("soft.pmdl").symlink_to("a.npy")
     Path("hard.pmdl").hardlink_to("a.npy")
     Path("cut.pmdl").write_bytes(Path("a.pmdl").read_bytes()[:-9])
+    Path("a.tif").write_text("the same frame")
+    Path("folder").mkdir()
     os.mkfifo("fifo")
     np.save("half.npy", [1, 0.5])
     np.save("other.npy", FRAME[::-1])

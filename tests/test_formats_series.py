@@ -96,3 +96,36 @@ def test_a_run_may_have_more_files_than_can_be_open(tmp_path):
     with few_files():
         assert_reads(stack, master)
         assert_reads(stack, *parts)
+
+
+@pytest.mark.parametrize("virtual", [False, True])
+def test_a_master_is_not_stacked_on_its_own_data_files(tmp_path, virtual):
+    master, parts = eiger(tmp_path, STACK, 3)
+    if virtual:
+        layout = h5py.VirtualLayout(STACK.shape, STACK.dtype)
+        for number, part in enumerate(parts):
+            layout[3 * number : 3 * number + 3] = h5py.VirtualSource(
+                part.name, "entry/data/data", (3, 20, 24)
+            )
+        with h5py.File(master, "a") as file:
+            file.create_virtual_dataset("entry/data/data", layout)
+    assert_reads(STACK, master)
+    assert_refused("run_master.h5 already reads its frames from .*000001.h5", *parts, master)
+
+
+def test_a_gap_among_data_files_is_named(tmp_path, caplog):
+    _, parts = eiger(tmp_path, STACK, 2)
+    assert_reads(STACK[2:], *parts[1:])
+    assert not caplog.messages
+    assert_reads(STACK[[0, 1, 4, 5]], parts[0], parts[2])
+    assert caplog.messages == ["the run has a gap: run_data_000003.h5 follows run_data_000001.h5"]
+
+
+@pytest.mark.parametrize("command", ["encode", "parse", "denoise"])
+def test_no_output_replaces_a_file_that_the_input_links_to(run, tmp_path, command):
+    master, parts = eiger(tmp_path, STACK, 3)
+    master.rename("run.nxs")
+    (tmp_path / "alias.pmdl").symlink_to(parts[1])
+    output = "alias.pmdl" if command == "encode" else parts[1].name
+    assert "holds the input's data" in run(f"{command} -f run.nxs {output}", code=1).err
+    assert_reads(STACK, tmp_path / "run.nxs")

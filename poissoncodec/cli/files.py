@@ -58,10 +58,18 @@ def check_output(output: str, inputs: Iterable[str | None], force: bool, binary:
             raise PmdlError("binary data is not written to a terminal; name a file or use a pipe")
     elif _is_stream(output):
         raise PmdlError(f"{output} is not a regular file; use - to write to a pipe or a device")
+    elif os.path.isdir(output) and not force and suffix(output, "") != ".zarr":
+        raise PmdlError(f"{output} is a folder; name a file as the output")
     elif os.path.lexists(output) and not force:
         raise PmdlError(f"{output} exists; use -f to replace it")
     elif not Path(output).absolute().parent.is_dir():
         raise PmdlError(f"the folder of {output} does not exist")
+
+
+def check_unlinked(output: str, source: formats.Source) -> None:
+    """Refuse an output that an input reaches through a link, which shows only once that is open."""
+    if output != PIPE and any(same(output, str(path)) for path in source.linked):
+        raise PmdlError(f"{output} holds the input's data; choose another name for the output")
 
 
 def same(one: str, other: str) -> bool:
@@ -99,6 +107,11 @@ def _is_stream(path: str) -> bool:
     return path == PIPE or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path))
 
 
+def _require_local(path: str) -> None:
+    if remote.is_url(path):
+        raise PmdlError(f"{name(path)} is a URL, but this input must be a file or a pipe; download it first")
+
+
 def _opened(path: str) -> IO[bytes]:
     if path == PIPE and sys.stdin.isatty():
         raise PmdlError("data is not read from a terminal; name a file or use a pipe")
@@ -108,6 +121,7 @@ def _opened(path: str) -> IO[bytes]:
 @contextlib.contextmanager
 def seekable(path: str, limit: int | None = None) -> Iterator[Path]:
     """The path itself, or a temporary copy of what a pipe holds, up to `limit` bytes."""
+    _require_local(path)
     if not _is_stream(path):
         yield Path(path)
         return
@@ -123,6 +137,8 @@ def reachable(path: str, limit: int | None = None) -> contextlib.AbstractContext
 @contextlib.contextmanager
 def arrays(paths: Sequence[str], select: str | None, chooser: Chooser = choose) -> Iterator[formats.Source]:
     """The counts of one file or pipe, or a stack of the frames of several files."""
+    for path in paths:
+        _require_local(path)
     if len(paths) == 1 and _is_stream(paths[0]):
         with _opened(paths[0]) as pipe, formats.read_pipe(pipe, select, chooser) as source:
             yield source

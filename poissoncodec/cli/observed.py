@@ -26,12 +26,14 @@ class Observed:
         self._path, self._limits, self._stack = path, limits, stack
         self.exposure: np.ndarray | None = None
         self.chosen: Source | None = None
+        self.sources: list[Source] = []  # The counts' and the exposure's.
         self.given: Any = path
         if packs.is_pack(path):
             self.given = stack.enter_context(packs.coded(path, select, limits))
         elif not files.is_coded(path):
             self.chosen = stack.enter_context(files.arrays([str(path)], select, chooser))
             self.given = self.chosen.array
+            self.sources.append(self.chosen)
         if chooser is not choose and not self.chosen:
             raise click.UsageError("--bin takes an event list, and this file holds counts already")
 
@@ -48,6 +50,8 @@ class Observed:
 
     def write(self, output: str, values: np.ndarray, what: str, keeps_unit: bool, force: bool) -> None:
         """Write other values for the same cells, under the counts' header."""
+        for source in self.sources:
+            files.check_unlinked(output, source)
         outputs.array(output, values, force, self.metadata, grids.in_place(values.shape, what, keeps_unit))
         packs.say_headerless(self._path, output)
 
@@ -80,6 +84,7 @@ def read(
             taken = stack.enter_context(files.arrays([exposure], exposure_select, choose_exposure))
             if found.chosen and taken.name == found.chosen.name and files.same(source, exposure):
                 raise pc.PmdlError(f"{taken.name or exposure} cannot be both the counts and the exposure")
+            found.sources.append(taken)
             found.exposure = _exposure(taken, exposure, found.counts.shape)
         yield found
 

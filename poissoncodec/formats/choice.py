@@ -30,6 +30,7 @@ class Source:
     metadata: dict[str, Any]
     notes: list[str] = field(default_factory=list)  # What the user should hear about how it was read.
     file_bytes: int = 0  # The size of all the files that it is read from.
+    linked: frozenset[Path] = frozenset()  # Those of them that were not named, but reached through links.
 
 
 @dataclass(frozen=True)
@@ -86,12 +87,13 @@ def choose(entries: Sequence[Entry], select: str | None, where: str) -> Source:
     (chosen,) = found
     if chosen.array is None:
         raise PmdlError(f"{where}: {chosen.refusal or shown(chosen.name) + ' is not an array of numbers'}")
-    file_bytes = sum(path.stat().st_size for path in chosen.account())
+    linked = frozenset(chosen.account())
+    file_bytes = sum(path.stat().st_size for path in linked)
     others = [e for e in entries if e is not chosen and not e.parts and e.name not in chosen.parts]
     others = [entry for entry in others if not entry.listed_as or entry.listed_as != chosen.name]
     listed = (entry.listed_as or entry.name for entry in sorted(others, key=lambda entry: -_cells(entry)))
     names = list(dict.fromkeys(listed))
-    return Source(chosen.array, chosen.name, names, chosen.metadata(), chosen.notes, file_bytes)
+    return Source(chosen.array, chosen.name, names, chosen.metadata(), chosen.notes, file_bytes, linked)
 
 
 def choose_exposure(entries: Sequence[Entry], select: str | None, where: str) -> Source:

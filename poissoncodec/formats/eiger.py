@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from poissoncodec.formats import headers
 from poissoncodec.formats.choice import Entry, describe
 from poissoncodec.formats.kinds import shown
 from poissoncodec.formats.lazy import joined
 
 PART = re.compile(r"(.*/|)data_(\d{6})")
-DATA_FILE = re.compile(r".*_data_\d{6}\.h5", re.IGNORECASE)
+DATA_FILE = re.compile(r"(.*_data_)(\d{6})\.h5", re.IGNORECASE)
 
 
 def with_runs(found: list[Entry]) -> list[Entry]:
@@ -23,6 +24,14 @@ def with_runs(found: list[Entry]) -> list[Entry]:
     whole = [run for group, parts in runs.items() if len(parts) > 1 and (run := _run(group, parts))]
     inside = {name for run in whole for name in run.parts}
     return whole + [replace(e, declared=False, auxiliary=True) if e.name in inside else e for e in found]
+
+
+def warn_of_gaps(paths: list[Path]) -> None:
+    """Part of a run may be wanted, but a file that is lost from its middle shifts all later frames."""
+    names = filter(None, (DATA_FILE.fullmatch(path.name) for path in paths))
+    for one, after in itertools.pairwise(names):
+        if one[1] == after[1] and int(after[2]) > int(one[2]) + 1:
+            headers.log.warning("the run has a gap: %s follows %s", shown(after[0]), shown(one[0]))
 
 
 def _run(group: str, numbered: dict[int, Entry]) -> Entry | None:

@@ -61,7 +61,8 @@ class Binning:
         others += dict.fromkeys(
             entry.listed_as or entry.name for entry in entries if table not in (entry.name, _table_of(entry))
         )
-        return Source(counts, table, others, metadata, notes, sum(c.file_bytes for c in columns))
+        linked = frozenset(path for column in columns for path in column.linked)
+        return Source(counts, table, others, metadata, notes, sum(p.stat().st_size for p in linked), linked)
 
 
 def _table_of(entry: Entry) -> str | None:
@@ -99,7 +100,7 @@ def _columns(
             f"{where} has several such tables; choose one with --select: {shown(', '.join(complete))}"
         )
     if not complete:
-        known = [entry.name for columns in tables.values() for entry in columns]
+        known = [entry.name for columns in tables.values() for entry in columns if entry.name]
         listing = ", ".join(known[:LISTED]) + ", ..." * (len(known) > LISTED)
         table = "table" if select is None else f"table '{shown(select)}'"
         hint = f"; it has {shown(listing)}" if known else ""

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
+from poissoncodec.container.header import MAGIC
 from poissoncodec.errors import PmdlError
 from poissoncodec.formats import events_text, kinds, series
 from poissoncodec.formats.choice import Chooser, Source, choose
@@ -94,6 +95,8 @@ def _recognise(path: Path, stack: contextlib.ExitStack, where: str) -> tuple[kin
         raise PmdlError(f"{where} is empty")
     kind = next((k for k in kinds.KINDS if head.startswith(k.signatures)), None)
     kind = kind or (kinds.HDF5 if _has_user_block(path) else kinds.by_suffix(path))
+    if head.startswith(MAGIC):
+        raise PmdlError(f"{where} is a .pmdl file already; `poissoncodec decode` gives its array")
     if kind is None:
         known = ", ".join(k.suffixes[0] for k in kinds.KINDS)
         raise PmdlError(f"{where} is not a kind of file that can be read ({known})")

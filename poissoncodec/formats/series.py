@@ -30,6 +30,7 @@ def stack(given: list[Path], open_one: Callable[[Path], AbstractContextManager[S
         with open_one(path) as source:
             shell = np.broadcast_to(np.zeros((), source.array.dtype), source.array.shape)
             sources.append(replace(source, array=shell))
+    _refuse_repeats(paths, sources)
     first, is_run = sources[0], _is_run(paths, sources)
     frame = first.array.shape[is_run:]
     for path, source in zip(paths, sources, strict=True):
@@ -52,6 +53,7 @@ def stack(given: list[Path], open_one: Callable[[Path], AbstractContextManager[S
         )
     if is_run:
         notes.append(f"joined {len(paths):,} files along the frame axis")
+        eiger.warn_of_gaps(paths)
     return Source(
         joined("the frames", lengths, frame, first.array.dtype, read_part),
         first.name,
@@ -59,7 +61,19 @@ def stack(given: list[Path], open_one: Callable[[Path], AbstractContextManager[S
         {"frames": [{"file": shown(p.name), **s.metadata} for p, s in zip(paths, sources, strict=True)]},
         notes,
         sum(source.file_bytes for source in sources),
+        frozenset(path for source in sources for path in source.linked),
     )
+
+
+def _refuse_repeats(paths: list[Path], sources: list[Source]) -> None:
+    """A wildcard matches a master and its data files too, which would give every frame twice."""
+    given = {path.resolve(): path for path in paths}
+    for path, source in zip(paths, sources, strict=True):
+        if twice := [p for p in map(Path.resolve, source.linked) if p in given and given[p] != path]:
+            raise PmdlError(
+                f"{shown(path)} already reads its frames from {shown(given[min(twice)])}; "
+                "give the master alone, or only its data files"
+            )
 
 
 def _is_run(paths: list[Path], sources: list[Source]) -> bool:

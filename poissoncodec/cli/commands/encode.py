@@ -10,7 +10,7 @@ import click
 
 import poissoncodec as pc
 from poissoncodec.cli import console, files, options
-from poissoncodec.formats import series
+from poissoncodec.formats import kinds, series
 from poissoncodec.formats.choice import Chooser
 from poissoncodec.models import MODELS
 
@@ -72,6 +72,7 @@ def encode(
         files.arrays(inputs, select, chooser) as source,
         console.progress("encoding") as progress,
     ):
+        files.check_unlinked(output, source)
         if taken := sorted(own.keys() & source.metadata.keys()):
             raise pc.PmdlError(f"{metadata} has the key {taken[0]!r}, which the input's own header needs")
         info = pc.save(
@@ -109,8 +110,8 @@ def _looks_like_an_input(output: str, inputs: list[str]) -> bool:
     if path.suffix and path.suffix == Path(inputs[0]).suffix:
         return True
     precious = path.is_dir() or (path.is_file() and not files.is_coded(path))
-    # A wildcard can also match just two frames.
-    sibling = series.pattern(output) == series.pattern(inputs[0])
+    # A wildcard can also match just two files: two frames, or one measurement in two formats.
+    sibling = series.pattern(output) == series.pattern(inputs[0]) or kinds.by_suffix(path) is not None
     return precious and (len(inputs) > 1 or sibling)
 
 
