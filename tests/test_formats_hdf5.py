@@ -100,3 +100,11 @@ def test_chunks_that_were_never_written_are_mentioned(tmp_path):
         file["scan/frames"].resize(5, axis=0)
         file["scan/frames"].resize(6, axis=0)
     assert "never written" in assert_reads([*STACK[:5], 0 * FRAME], tmp_path / "a.h5").notes[0]
+
+
+def test_groups_that_hold_only_attributes_are_named_as_left_out(tmp_path):
+    with h5py.File(path := make(tmp_path, "a.h5"), "a") as file:
+        file["scan"].attrs["title"] = "kept with the frames"
+        file.create_group("scan/axis-0").attrs["scale"] = 0.5
+        file.create_group("scan/bare").attrs["NX_class"] = "NXsample"
+    assert assert_reads(STACK, path).others == ["scan/axis-0 (attributes)"]

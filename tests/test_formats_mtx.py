@@ -64,3 +64,8 @@ def test_patterns_repeats_and_no_entries(tmp_path):
     assert_reads([[0, 1], [1, 0]], write(tmp_path, "2 2 1\n2 1\n", "coordinate pattern symmetric"))
     assert_reads([[0, 7]], write(tmp_path, "1 2 2\n1 2 3\n1 2 4\n"))
     assert_reads([[0, 0]], write(tmp_path, "1 2 0\n"))
+
+
+def test_the_comments_above_the_matrix_are_kept(tmp_path):
+    source = assert_reads([[5]], write(tmp_path, "%\n% another\n1 1 1\n1 1 5\n"))
+    assert source.metadata == {"text": {"preamble": ["% a remark", "% another"]}}

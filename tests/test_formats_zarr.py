@@ -26,3 +26,20 @@ def test_an_unreadable_array_does_not_block_its_neighbour(tmp_path):
     described.write_text(described.read_text().replace('"zstd"', '"unheard-of"'))
     assert assert_reads(STACK, path, select="deep/frames").others == ["odd"]
     assert_refused("odd cannot be read", path, select="odd")
+
+
+def test_a_group_s_attributes_and_loose_files_are_named_as_left_out(tmp_path):
+    path = make(tmp_path, "a.zarr")
+    assert assert_reads(STACK, path).others == []
+    zarr.open_group(path).attrs["multiscales"] = [{"scale": 0.3}]
+    (path / "deep" / "notes.xml").touch()
+    assert assert_reads(STACK, path).others == ["the attributes of the root group", "deep/notes.xml"]
+
+
+def test_absent_chunks_are_mentioned(tmp_path):
+    path = make(tmp_path, "a.zarr")
+    zarr.create_array(tmp_path / "b.zarr", data=STACK, chunks=(1, 20, 24), shards=(4, 20, 24))
+    assert load(path).notes == load(tmp_path / "b.zarr").notes == []
+    (path / "deep/frames/c/0/0/0").unlink()
+    source = assert_reads([0 * FRAME, *STACK[1:]], path)
+    assert source.notes == ["some chunks of deep/frames are absent, and hold its fill value"]

@@ -147,3 +147,9 @@ def test_the_size_limit(read, monkeypatch):
     monkeypatch.setattr(text, "MAX_BYTES", 20)
     with pytest.raises(LimitError):
         read(DATED)
+
+
+def test_a_table_that_is_cut_within_its_last_row_is_not_padded(read):
+    with pytest.raises(PmdlError, match=r"line 3 .* may be cut short"):
+        read("5,7,1\n2,9,4\n3,3")
+    np.testing.assert_array_equal(read("5,7,1\n2,9,4\n3,3,").array[-1], [3, 3, np.nan])

@@ -20,11 +20,13 @@ from poissoncodec.values.virtual import Sources
 
 # What h5py raises for a dead link, a loop of links, or a type that NumPy lacks.
 UNREADABLE = (KeyError, OSError, RuntimeError, TypeError, ValueError)
+# Attributes that only say what kind of group it is.
+STRUCTURAL = {"NX_class", "encoding-type", "encoding-version"}
 
 
 class _Link(NamedTuple):
     path: bytes  # A name need not be UTF-8.
-    item: Any  # A dataset, or None if it cannot be opened.
+    item: Any  # A dataset, a group that has only attributes, or None if it cannot be opened.
     declared: bool
     internal: bool  # A soft link, which holds nothing of its own.
 
@@ -60,7 +62,11 @@ def _walk(group: Any, prefix: bytes, seen: set[Any]) -> Iterator[_Link]:
         if isinstance(item, h5py.Group):
             if _identity(item) not in seen:
                 seen.add(_identity(item))
-                yield from _walk(item, prefix + key + b"/", seen)
+                link = None
+                for link in _walk(item, prefix + key + b"/", seen):
+                    yield link
+                if link is None and set(item.attrs) - STRUCTURAL:  # HyperSpy keeps its axes' scales so.
+                    yield _Link(prefix + key, item, False, False)
         elif not isinstance(item, h5py.Datatype):
             soft = group.id.links.get_info(key).type == h5py.h5l.TYPE_SOFT
             yield _Link(prefix + key, item, _is_signal(group, headers.plain(key), item), soft)
@@ -87,6 +93,8 @@ def _entry(file: Any, link: _Link, opened: Callable[[bytes], Any]) -> Entry:
     if item is None:
         refusal = f"{shown(name)} links to a file or dataset that is missing or cannot be opened"
         return Entry(name, declared=link.declared, auxiliary=link.internal, refusal=refusal)
+    if isinstance(item, h5py.Group):
+        return Entry(name, listed_as=f"{name} (attributes)")
     try:
         if item.shape is None or item.dtype.kind not in "biuf":
             return Entry(name)

@@ -3,6 +3,7 @@
 SciPy's reader cuts a number at its first odd letter, so that 1e+05 is 1. NumPy's reads all of it or fails.
 """
 
+import itertools
 import re
 from contextlib import ExitStack
 from decimal import Decimal
@@ -30,7 +31,10 @@ def entries(path: Path, stack: ExitStack) -> list[Entry]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         layout, field, mirror = _banner(file.readline())
         start = file.tell()
-        noted = NOTED.fullmatch(file.readline())
+        above = list(itertools.takewhile(lambda line: line.lstrip()[:1] in "%", iter(file.readline, "")))
+        noted = NOTED.fullmatch("".join(above[:1]))
+        remarks = [line.strip() for line in above[bool(noted) :] if line.strip("% \t\n")]
+        metadata = {"text": {"preamble": remarks}} if remarks else {}
         file.seek(start)
         shape, count = _size(file, layout, mirror)
         start = file.tell()
@@ -46,13 +50,13 @@ def entries(path: Path, stack: ExitStack) -> list[Entry]:
             narrow = values.astype(noted[1])
         values = narrow if not mirror and np.array_equal(narrow, values, equal_nan=True) else values
     if layout == "array" and not mirror:
-        return [Entry("", values.reshape(shape, order="F"))]
+        return [Entry("", values.reshape(shape, order="F"), metadata.copy)]
     if layout == "array":  # The lower triangle, column by column.
         columns, rows = np.triu_indices(shape[0], mirror < 0)
     else:
         rows, columns = (_indices(table[:, axis], shape[axis]) for axis in range(2))
     matrix = _matrix(values, rows, columns, shape, mirror)
-    return [Entry("", sparse.Sparse("the matrix", shape, matrix.dtype, lambda: matrix))]
+    return [Entry("", sparse.Sparse("the matrix", shape, matrix.dtype, lambda: matrix), metadata.copy)]
 
 
 def _banner(line: str) -> tuple[str, str, int]:

@@ -70,6 +70,8 @@ def parse(text: str) -> Table:
             unclear = separator == " " or (number == start and not headings)
             if any(cells[width:]) or (len(cells) < width and unclear):
                 raise _refusal(number, lines, f"has {len(cells)} fields, but the table has {width}")
+            if len(cells) < width and not lines[number - 1].endswith("\n") and not TOTAL.fullmatch(cells[0]):
+                raise _refusal(number, lines, "lacks fields and a line end, so the file may be cut short")
             cells = (cells + [""] * width)[:width]
         flat += cells
         numbers.append(number)

@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import math
+import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -41,14 +43,18 @@ def _nodes(store: Any, folder: Path, name: str) -> Iterator[Entry]:
         yield Entry(name, refusal=f"{shown(name or 'the store')} cannot be read: {shown(error)}")
         return
     if isinstance(node, zarr.Array):
-        yield _entry(name, node)
+        yield _entry(name, node, folder)
         return
+    if node.attrs:  # OME-Zarr keeps its pixel sizes here.
+        yield Entry(f"the attributes of {name or 'the root group'}")
     for child in sorted(folder.iterdir()):
         if any((child / marker).exists() for marker in MARKERS):
             yield from _nodes(store, child, f"{name}/{child.name}".lstrip("/"))
+        elif not child.name.startswith(".") and child.name not in MARKERS:
+            yield Entry(f"{name}/{child.name}".lstrip("/"))
 
 
-def _entry(name: str, array: Any) -> Entry:
+def _entry(name: str, array: Any, folder: Path) -> Entry:
     if getattr(array.dtype, "kind", "O") not in "biuf":
         return Entry(name)
     codecs = [*(array.filters or ()), *(array.compressors if ZARR_3 else [array.compressor])]
@@ -56,12 +62,29 @@ def _entry(name: str, array: Any) -> Entry:
         return Entry(name, refusal="the array is stored with pickle, which could run any code")
     names = getattr(getattr(array, "metadata", None), "dimension_names", None)
     names = names or array.attrs.get("_ARRAY_DIMENSIONS")
+    notes: list[str] = []
+
+    def account() -> tuple[()]:
+        if array.size and not _is_written(array, folder):
+            notes.append(f"some chunks of {name or 'the store'} are absent, and hold its fill value")
+        return ()
+
     return Entry(
         name,
         Lazy(name or "the store", array.shape, array.dtype, array.__getitem__, array.chunks),
         functools.partial(_metadata, array, names),
         auxiliary=list(names or ()) == [name.rpartition("/")[2]],  # One of xarray's coordinates.
+        notes=notes,
+        account=account,
     )
+
+
+def _is_written(array: Any, folder: Path) -> bool:
+    """Zarr leaves out the chunks that hold only the fill value, but so does a copy that was stopped."""
+    # zarr's own `nchunks_initialized` takes a time that grows as the square of their number.
+    files = sum(n not in MARKERS and n[0] != "." for _, _, names in os.walk(folder) for n in names)
+    sides = zip(array.shape, getattr(array, "shards", None) or array.chunks, strict=True)
+    return files >= math.prod(-(-length // side) for length, side in sides)
 
 
 def _metadata(array: Any, names: Any) -> dict[str, Any]:
