@@ -156,3 +156,15 @@ def test_a_cut_raw_file_is_refused(top):
 @pytest.mark.skipif(not MANIFEST, reason="needs the real files")
 def test_a_real_master_without_its_data():
     assert_refused("data_000001.*missing", SHARED / "instruments" / "Therm_6_2.nxs")
+
+
+def test_saving_never_replaces_a_file_behind_the_array():
+    plain("source.h5", FRAME)
+    virtual("all.h5", ["source.h5"])
+    np.save("a.npy", FRAME)
+    view = np.asarray(np.load("a.npy", mmap_mode="r"))[1:]
+    with h5py.File("all.h5") as file:
+        for name, array in [("source.h5", file["data"]), ("a.npy", view)]:
+            with pytest.raises(PmdlError, match="read from"):
+                pc.save(name, array, overwrite=True)
+            assert_reads(FRAME, Path(name))

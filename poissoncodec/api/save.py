@@ -6,7 +6,10 @@ import math
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from typing import IO, Any
+
+import numpy as np
 
 from poissoncodec.api.encode import Encoder
 from poissoncodec.api.info import Info, describe
@@ -87,8 +90,18 @@ def _send(whole: IO[bytes], target: IO[bytes]) -> None:
 
 
 def _refuse_own_input(target: str | os.PathLike[str], counts: Any) -> None:
-    # A memmap and a Reader have a filename, and an h5py dataset's file has one.
-    name = getattr(getattr(counts, "file", counts), "filename", None)
-    with contextlib.suppress(OSError):
-        if isinstance(name, str | os.PathLike) and os.path.samefile(name, target):
-            raise PmdlError(f"{target} is the file that the array is read from; choose another name")
+    for name in _files_behind(counts) if os.path.exists(target) else ():
+        with contextlib.suppress(OSError):
+            if isinstance(name, str | os.PathLike) and os.path.samefile(name, target):
+                raise PmdlError(f"{target} is the file that the array is read from; choose another name")
+
+
+def _files_behind(counts: Any) -> Iterator[object]:
+    """A memmap and a Reader have a filename, and an h5py dataset's file has one."""
+    yield getattr(getattr(counts, "file", counts), "filename", None)
+    if isinstance(counts, np.ndarray) and counts.base is not None:  # It may be a view of a memmap.
+        yield from _files_behind(counts.base)
+    elif getattr(counts, "is_virtual", False) is True or isinstance(getattr(counts, "external", None), list):
+        from poissoncodec.values.virtual import Sources  # Only an h5py dataset needs h5py.
+
+        yield from Sources(counts).files
