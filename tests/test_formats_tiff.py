@@ -109,7 +109,7 @@ def test_frames_that_nothing_points_to_are_refused(tmp_path):
     path.write_bytes(
         path.read_bytes().replace(b"images=6", b"images=2").replace(b"channels=6", b"channels=2")
     )
-    assert_refused("3,840 bytes after the last page", path)
+    assert_refused("3,840 bytes after the last page.*--select can take 0 ", path)
     assert assert_reads(STACK[:2], path, select="0").others == ["3,840 bytes after the last page"]
 
 
@@ -142,3 +142,10 @@ def test_electron_events_are_refused(tmp_path, code):
 def test_whole_files_leave_nothing_out(tmp_path, options):
     tifffile.imwrite(tmp_path / "a.tif", STACK.reshape(2, 3, 20, 24), **options)
     assert assert_reads(STACK.reshape(2, 3, 20, 24), tmp_path / "a.tif").others == []
+
+
+def test_the_later_pages_own_descriptions_are_named_as_left_out(tmp_path):
+    with tifffile.TiffWriter(path := tmp_path / "a.tif") as out:
+        for number, frame in enumerate(STACK):
+            out.write(frame, description=f"time {number}", metadata=None)
+    assert assert_reads(STACK, path).others == ["the descriptions of the pages after the first"]

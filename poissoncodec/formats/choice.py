@@ -145,7 +145,7 @@ def _folded(name: str) -> str:
 
 def _listing(entries: Sequence[Entry]) -> str:
     names = [
-        shown(entry.name or "one without a name")
+        shown(entry.name or next(iter(entry.aliases), "one without a name"))
         + ("" if entry.array is None else f" ({describe(entry.array)})")
         for entry in sorted(entries, key=lambda entry: -_cells(entry))[:LISTED]
     ]

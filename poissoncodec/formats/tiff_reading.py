@@ -9,6 +9,7 @@ import functools
 import logging
 import logging.handlers
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,7 @@ IMAGEJ_KEYS = (
     "zorigin",
 )
 EER = (65000, 65001, 65002)  # The compressions of Falcon cameras' electron events.
+SHAPE_ONLY = re.compile(r'\{"shape": \[[\d, ]*\]\}')
 PLAIN_KINDS = ("generic", "shaped", "imagej")  # Vendors' kinds have blocks that no tag points to.
 
 
@@ -71,6 +73,7 @@ def entries(path: Path, stack: contextlib.ExitStack) -> list[Entry]:
     if len(whole) > 1 and (plain or left) and _one_stack(whole, frames):
         array = _pages("", (len(frames), *frames[0].shape), frames)
         found = [_entry("", "0", array, frames[0]), *(entry for entry in found if not entry.declared)]
+    found += [Entry("the descriptions of the pages after the first")] * _described_apart(frames)
     if any(page.keyframe.subifds for page in pages.values()):
         # Their bytes are not among the spans, so nothing can be said of the gaps.
         return found + [Entry("the images in SubIFDs")] * all(not one.keyframe.is_subifd for one in series)
@@ -158,6 +161,12 @@ def _pages(name: str, shape: raw.Shape, pages: list[Any]) -> Lazy:
 
 def _is_auxiliary(page: Any) -> bool:
     return bool(page.keyframe.is_reduced or page.keyframe.is_mask or page.is_subifd)
+
+
+def _described_apart(frames: list[Any]) -> bool:
+    """Whether later frames have notes of their own, such as times. tifffile's say only the shape."""
+    notes = [getattr(page, "description", "") for page in frames]
+    return any(note != notes[0] and not SHAPE_ONLY.fullmatch(note) for note in notes[1:] if note)
 
 
 def _one_stack(found: list[Entry], frames: list[Any]) -> bool:
