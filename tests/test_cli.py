@@ -296,3 +296,10 @@ def test_a_refusal_is_one_line_and_changes_nothing(run, line, code, cause):
     (said,) = run(line, code=code).err.splitlines()
     assert cause in said
     assert {path: path.is_file() and path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_encoding_to_a_file_needs_no_standard_output(run, monkeypatch):
+    with monkeypatch.context() as closed:
+        closed.setattr(sys, "stdout", None)
+        run("encode a.npy b.pmdl")
+    np.testing.assert_array_equal(pc.load("b.pmdl"), FRAME)

@@ -82,3 +82,9 @@ def test_a_parse_is_drawn_beside_its_counts():
     assert np.array_equal(left.get_array(), counts) and right.norm.vmax < 1 < left.norm.vmax
     with pytest.raises(pc.PmdlError, match="shape"):
         parse.plot(counts[1:])
+
+
+@pytest.mark.parametrize("axes", [1, [1], np.array([1])])
+def test_one_axis_draws_a_series_along_it(axes):
+    (panel,) = pc.preview(pc.encode(COUNTS)).plot(axes).axes
+    assert panel.get_xlabel() == "axis 1"

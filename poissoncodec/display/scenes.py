@@ -105,7 +105,7 @@ def choose_axes(shape: tuple[int, ...], given: Sequence[int] | None) -> list[tup
     if not shape or not math.prod(shape):
         raise PmdlError(f"an array of shape {shape} has nothing to draw")
     long = [axis for axis, length in enumerate(shape) if length > 1] or [0]
-    given = tuple(given or ()) or _likely_axes(shape, long)
+    given = tuple(np.ravel(() if given is None else given).tolist()) or _likely_axes(shape, long)
     if len(given) > 4 or len(set(given)) < len(given) or not set(given) <= set(range(len(shape))):
         raise PmdlError(f"--axes takes up to four different axes, from 0 to {len(shape) - 1}")
     rest = given[2:] or sorted(set(long) - set(given), key=lambda axis: -shape[axis])[:1]

@@ -85,7 +85,8 @@ def encode(
             progress=progress,
             **settings,
         )
-    sys.stdout.flush()
+    if output == files.PIPE:
+        sys.stdout.flush()
 
     console.say_reading(source)
     console.warn_left_out(source, files.name(output))
