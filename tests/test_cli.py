@@ -298,6 +298,21 @@ def test_a_refusal_is_one_line_and_changes_nothing(run, line, code, cause):
     assert {path: path.is_file() and path.read_bytes() for path in Path().iterdir()} == before
 
 
+@pytest.mark.parametrize(("stream", "line"), [("stdin", "encode - b.pmdl"), ("stdout", "encode a.npy -")])
+def test_a_closed_pipe_is_named(run, monkeypatch, stream, line):
+    with monkeypatch.context() as closed:
+        closed.setattr(sys, stream, None)
+        assert "is closed" in run(line, code=1).err
+
+
+def test_only_a_store_is_replaced_by_one(run):
+    run("encode a.npy b.pmdl")
+    Path("notes.zarr").mkdir()
+    Path("notes.zarr/log.txt").write_text("kept")
+    assert "other files" in run("decode -f b.pmdl notes.zarr", code=1).err
+    assert Path("notes.zarr/log.txt").read_text() == "kept"
+
+
 def test_encoding_to_a_file_needs_no_standard_output(run, monkeypatch):
     with monkeypatch.context() as closed:
         closed.setattr(sys, "stdout", None)

@@ -169,6 +169,8 @@ def test_a_file_has_the_estimate_of_its_array_with_its_own_marks():
         ({"exposure": [1, 2]}, "broadcast"),
         ({"exposure": [1, 0, 1]}, "has counts"),
         ({"exposure": -1}, "not negative"),
+        ({"exposure": 1e160}, "change its unit"),
+        ({"exposure": [1, 1e-160, 1]}, "change its unit"),
         ({"limits": pc.Limits(decoded_bytes=16)}, "decoded_bytes"),
     ],
 )

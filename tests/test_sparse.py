@@ -146,3 +146,12 @@ def test_a_vast_array_is_never_dense(tmp_path, shape):
 def test_what_is_no_array_is_called_so(given):
     with pytest.raises(pc.PmdlError, match=f"not an array.*{type(given).__name__}"):
         pc.encode(given)
+
+
+def test_entries_for_one_cell_add_up_unless_they_would_wrap():
+    def twice(*values):
+        return sparse.coo_array((np.array(values, np.uint8), ([0, 0], [1, 1])), (2, 2))
+
+    assert pc.decode(pc.encode(twice(200, 55))).tolist() == [[0, 255], [0, 0]]
+    with pytest.raises(pc.PmdlError, match="too large to add"):
+        pc.encode(twice(200, 100))

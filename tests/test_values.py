@@ -118,6 +118,8 @@ def test_signed_noise_shrinks_but_is_not_counts(rng):
         (np.array([1], "M8[s]"), "datetime64"),
         ([[1], [2, 3]], "not an array"),
         (np.ma.array([1, 2], mask=[False, True]), "filled"),
+        ([np.ma.array([1, 2]), np.ma.array([1, 2], mask=[False, True])], "filled"),
+        ([2**53 + 1, 1.0], "rounded"),
         (scipy.sparse.eye(3) / 2, r"cell \[0, 0\] holds 0.5"),
     ],
 )
@@ -193,3 +195,11 @@ def test_zero_can_be_a_mark_of_a_dense_array_however_sparse(tile, rng):
     assert pc.info(round_trip(counts, marks=[0], tile=tile)).marks == {"0": np.count_nonzero(counts == 0)}
     with pytest.raises(pc.PmdlError, match="0 cannot be a mark"):
         pc.encode(scipy.sparse.csr_array(counts), marks=[0], tile=tile)
+
+
+def test_a_mask_inside_a_dask_array_is_refused():
+    dask_array = pytest.importorskip("dask.array")
+    counts = dask_array.from_array(np.arange(6), 3)
+    np.testing.assert_array_equal(pc.decode(pc.encode(counts)), np.arange(6))
+    with pytest.raises(pc.PmdlError, match="filled"):
+        pc.encode(dask_array.ma.masked_equal(counts, 2))

@@ -16,6 +16,8 @@ from poissoncodec.values import dtypes
 from poissoncodec.values.given import Given
 from poissoncodec.values.survey import survey
 
+EXTREME = 1e60  # The estimate squares rates and exposures, which must not overflow.
+
 
 @within_memory()
 def denoise(
@@ -55,6 +57,10 @@ def denoise(
     weights = live = mask.live if mask else None
     if exposure is not None:
         weights = weights_of(exposure, given.shape, counts, live)
+        if weights.max() > EXTREME or weights.min(initial=1, where=weights > 0) < 1 / EXTREME:
+            raise PmdlError(
+                f"the exposure must be 0, or {1 / EXTREME:g} to {EXTREME:g}; change its unit"
+            )
     rates = averaged.intensity(counts, weights, threads, progress)
     rates *= values.divisor
     return rates.reshape(given.shape)

@@ -43,6 +43,8 @@ def suffix(output: str, of_pipe: str) -> str:
 
 def check_output(output: str, inputs: Iterable[str | None], force: bool, binary: bool = True) -> None:
     """Refuse, before any work is done, an output that would overwrite what it should not."""
+    if output == PIPE and sys.stdout is None:
+        raise PmdlError("standard output is closed")
     identity = _identity(output, sys.stdout)
     for source in filter(None, inputs):
         if remote.is_url(source):  # It may name a local file.
@@ -93,10 +95,10 @@ def check_suffix(output: str, *others: str) -> None:
         raise PmdlError(f"cannot tell what to write to {output}; end its name in one of {' '.join(known)}")
 
 
-def _identity(path: str, stream: IO[str]) -> tuple[int, int] | None:
+def _identity(path: str, stream: IO[str] | None) -> tuple[int, int] | None:
     """What all links to one file or folder have in common. None for anything else."""
     try:
-        status = os.stat(stream.fileno() if path == PIPE else path)
+        status = os.stat(stream.fileno() if path == PIPE and stream else path)
     except OSError:
         return None
     stored = stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)
@@ -113,6 +115,8 @@ def _require_local(path: str) -> None:
 
 
 def _opened(path: str) -> IO[bytes]:
+    if path == PIPE and sys.stdin is None:
+        raise PmdlError("standard input is closed")
     if path == PIPE and sys.stdin.isatty():
         raise PmdlError("data is not read from a terminal; name a file or use a pipe")
     return click.open_file(path, "rb")

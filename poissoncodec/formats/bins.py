@@ -11,6 +11,7 @@ import numpy as np
 from poissoncodec.errors import LimitError, PmdlError
 from poissoncodec.formats import sparse
 from poissoncodec.formats.kinds import shown
+from poissoncodec.values.dtypes import EXACT_FLOAT
 
 DENSE_CELLS = 1 << 26  # A full Chandra image. Larger arrays are kept as their non-zero cells.
 MOST_CELLS = 1 << 62
@@ -63,7 +64,7 @@ class Axis:
         """The lower edges of the bins with these numbers, which never fall as the numbers rise."""
         start, width, numbers = _decimal(self.start), _decimal(self.width), np.asarray(numbers, float)
         scale = math.lcm(start.denominator, width.denominator)
-        if (abs(start) + self.bins * width + 1) * scale < sparse.EXACT_FLOAT:
+        if (abs(start) + self.bins * width + 1) * scale < EXACT_FLOAT:
             return (float(start * scale) + numbers * float(width * scale)) / scale
         return self.start + numbers * self.width
 

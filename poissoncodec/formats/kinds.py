@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from poissoncodec.errors import PmdlError
 
+ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
+
 
 class Kind(NamedTuple):
     """`module` has `entries(path, stack)` and, when the kind is writable, `holds` and `write`."""
@@ -56,6 +58,10 @@ KINDS = (
     Kind("Matrix Market", "mtx", (".mtx",), (b"%%MatrixMarket",), "scipy", writable=True, sparse=True),
     TEXT,
 )
+
+
+def is_store(folder: Path) -> bool:
+    return any((folder / name).exists() for name in ZARR_MARKERS)
 
 
 def by_suffix(path: Path) -> Kind | None:

@@ -17,7 +17,8 @@ import scipy.sparse
 from poissoncodec.errors import LimitError
 from poissoncodec.formats import raw, sparse
 from poissoncodec.formats.choice import Entry
-from poissoncodec.formats.sparse import EXACT_FLOAT
+from poissoncodec.values.dtypes import EXACT_FLOAT
+from poissoncodec.values.sparse import canonical
 
 MAX_CELLS = 1 << 38  # A million cells by 250,000 genes. A three-line file can claim any shape.
 MAX_ROWS = 1 << 28  # The row index is held in memory.
@@ -121,7 +122,7 @@ def _indices(numbers: np.ndarray, length: int) -> np.ndarray:
 def _matrix(
     values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int], mirror: int
 ) -> Any:
-    matrix = sparse.canonical(scipy.sparse.coo_array((values, (rows, columns)), shape))
+    matrix = canonical(scipy.sparse.coo_array((values, (rows, columns)), shape))
     if not mirror:
         return matrix
     other = (scipy.sparse.tril(matrix, -1) + scipy.sparse.triu(matrix, 1)).T

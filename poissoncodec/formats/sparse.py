@@ -12,9 +12,7 @@ from poissoncodec.errors import PmdlError
 from poissoncodec.formats import raw
 from poissoncodec.formats.kinds import refusing, shown
 from poissoncodec.formats.lazy import Lazy
-
-EXACT_FLOAT = 2**53  # float64 holds every integer below this.
-POINTED_ROWS = 1 << 24  # Pointers to this many rows take little memory, however few the entries.
+from poissoncodec.values.sparse import canonical
 
 
 def library() -> ModuleType:
@@ -55,26 +53,6 @@ class Sparse(Lazy):
         inside = np.all([(at >= 0) & (at < n) for at, n in zip(places, block.shape, strict=True)], axis=0)
         block[tuple(at[inside] for at in places)] = entries.data[rows][inside]
         return block
-
-
-def canonical(array: Any) -> Any:
-    """In C order, with each cell once. Entries for one cell add up, as in the programs that write them."""
-    by_rows = array.ndim == 2 and array.shape[0] <= max(array.nnz, POINTED_ROWS)
-
-    def summed(entries: Any) -> Any:
-        entries = entries.tocsr(copy=True) if by_rows else entries.tocoo(copy=True)
-        entries.sum_duplicates()
-        return entries
-
-    merged = summed(array)
-    if merged.nnz < array.nnz and array.dtype.kind != "b":
-        wide = array.tocoo(copy=True)
-        wide.data = np.where(np.isfinite(wide.data), wide.data, 0).astype(float)
-        right, known = summed(wide).data, np.isfinite(merged.data)
-        wide.data = np.abs(wide.data)
-        if (right != merged.data)[known].any() or summed(wide).data.max() >= EXACT_FLOAT:
-            raise ValueError(f"it repeats cells, and has values too large to add exactly as {array.dtype}")
-    return merged
 
 
 def shape_from(sides: Any) -> raw.Shape:

@@ -12,12 +12,12 @@ from poissoncodec.errors import LimitError, PmdlError
 from poissoncodec.formats.choice import Entry
 from poissoncodec.formats.kinds import shown
 from poissoncodec.formats.table import MISSING, NUMBER, SAMPLE_ROWS, Table, parse
+from poissoncodec.values.dtypes import EXACT_FLOAT
 
 MAX_BYTES = 1 << 27  # The table is held as Python strings, at up to 50 times its size.
 AXIS_ROWS = 12  # This many counts in a row neither rise nor add up by chance.
 LABEL_COLUMNS = 5  # This many counts in a row seldom go in equal steps by chance.
 FAR_FROM_ZERO = 10  # Where every count is at least this, a 0 has a chance of e**-10 or less.
-EXACT_FLOAT = 2**53  # Gaps make a column float64, which holds every integer up to here.
 
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(\1\d{3})*(?P<fraction>(?!\1)[.,]\d+)?")
 TWO_WAYS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1.234 and 1,234: a fraction, or thousands?

@@ -20,6 +20,8 @@ def check_output(path: Path, shape: Shape, dtype: np.dtype) -> kinds.Kind:
         raise PmdlError(f"cannot write {kinds.shown(path)}: the formats that keep every value are {known}")
     if not kind.load().holds(tuple(shape), np.dtype(dtype)):
         raise PmdlError(f"{kind.title} cannot hold {np.dtype(dtype).name} of shape {tuple(shape)}; use .npy")
+    if Path(path).is_dir() and any(Path(path).iterdir()) and not kinds.is_store(Path(path)):
+        raise PmdlError(f"{kinds.shown(path)} is a folder of other files, so it is not replaced")
     return kind
 
 

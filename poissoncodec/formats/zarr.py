@@ -16,16 +16,15 @@ import zarr
 from poissoncodec.errors import PmdlError
 from poissoncodec.formats import headers, raw
 from poissoncodec.formats.choice import Entry
-from poissoncodec.formats.kinds import shown
+from poissoncodec.formats.kinds import ZARR_MARKERS, is_store, shown
 from poissoncodec.formats.lazy import Lazy
 
-MARKERS = ("zarr.json", ".zarray", ".zgroup")
 CHUNK_CELLS = 1 << 20  # Large enough that a chunk costs by its bytes and not as a file.
 ZARR_3 = hasattr(zarr, "create_array")
 
 
 def entries(path: Path, stack: ExitStack) -> list[Entry]:
-    if not any((path / name).exists() for name in MARKERS):
+    if not is_store(path):
         raise PmdlError(f"{shown(path)} is not a Zarr store; to stack a folder of frames, name its files")
     return list(_nodes(_local(path), path, ""))
 
@@ -48,9 +47,9 @@ def _nodes(store: Any, folder: Path, name: str) -> Iterator[Entry]:
     if node.attrs:  # OME-Zarr keeps its pixel sizes here.
         yield Entry(f"the attributes of {name or 'the root group'}")
     for child in sorted(folder.iterdir()):
-        if any((child / marker).exists() for marker in MARKERS):
+        if is_store(child):
             yield from _nodes(store, child, f"{name}/{child.name}".lstrip("/"))
-        elif not child.name.startswith(".") and child.name not in MARKERS:
+        elif not child.name.startswith(".") and child.name not in ZARR_MARKERS:
             yield Entry(f"{name}/{child.name}".lstrip("/"))
 
 
@@ -82,7 +81,7 @@ def _entry(name: str, array: Any, folder: Path) -> Entry:
 def _is_written(array: Any, folder: Path) -> bool:
     """Zarr leaves out the chunks that hold only the fill value, but so does a copy that was stopped."""
     # zarr's own `nchunks_initialized` takes a time that grows as the square of their number.
-    files = sum(n not in MARKERS and n[0] != "." for _, _, names in os.walk(folder) for n in names)
+    files = sum(n not in ZARR_MARKERS and n[0] != "." for _, _, names in os.walk(folder) for n in names)
     sides = zip(array.shape, getattr(array, "shards", None) or array.chunks, strict=True)
     return files >= math.prod(-(-length // side) for length, side in sides)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from poissoncodec.errors import PmdlError
 
+EXACT_FLOAT = 2**53  # float64 holds every integer below this.
 _SIZES = {"u": (1, 2, 4, 8), "i": (1, 2, 4, 8), "f": (2, 4, 8), "b": (1,)}
 # The header's byte: the kind, then log2 of the size, then whether the order is big-endian.
 BY_CODE = {

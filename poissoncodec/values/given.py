@@ -49,9 +49,17 @@ class Given:
         return block.astype(self.dtype, copy=False)
 
 
-def _plain(array: Any) -> np.ndarray:
+def _is_masked(array: Any) -> bool:
+    if isinstance(array, list | tuple):
+        return bool(array) and not np.isscalar(array[0]) and any(map(_is_masked, array))
     mask = getattr(array, "mask", None)
-    if isinstance(mask, np.ndarray | np.bool_) and mask.any():
+    return isinstance(mask, np.ndarray | np.bool_) and bool(mask.any())
+
+
+def _plain(array: Any) -> np.ndarray:
+    if hasattr(array, "__dask_graph__"):  # Its own conversion drops a mask.
+        array = array.compute()
+    if _is_masked(array):
         raise PmdlError("a masked array would lose its mask; pass array.filled(mark), with a mark such as -1")
     try:
         plain = np.asarray(array)
@@ -61,4 +69,8 @@ def _plain(array: Any) -> np.ndarray:
     if not plain.ndim and plain.dtype.kind in "OSU" and not isinstance(array, np.ndarray | int):
         hint = "; load the file's array first" if isinstance(array, str | os.PathLike) else ""
         raise PmdlError(f"the input is not an array, but of type {type(array).__name__}{hint}")
+    if plain.dtype == np.float64 and not hasattr(array, "dtype"):  # A list or a table may hold integers too.
+        large = np.abs(plain) >= dtypes.EXACT_FLOAT
+        if large.any() and np.asarray(array, object)[large].tolist() != plain[large].tolist():
+            raise PmdlError("integers above 2^53 would be rounded to floats; pass an array of one dtype")
     return plain

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from poissoncodec.base.geometry import GOLDEN, Geometry, Shape
-from poissoncodec.errors import LimitError
+from poissoncodec.errors import LimitError, PmdlError
 from poissoncodec.values import dtypes
 from poissoncodec.values.given import Given
 from poissoncodec.values.runs import Runs, find_runs
@@ -16,6 +16,7 @@ from poissoncodec.values.runs import Runs, find_runs
 SAMPLE_CELLS = 1 << 10
 # A tile is coded from a list of its counts if they fill at most this share of at least this many cells.
 LISTED_SHARE, LISTED_CELLS = 0.045, 1 << 17
+POINTED_ROWS = 1 << 24  # Pointers to this many rows take little memory, however few the entries.
 
 
 @functools.lru_cache(64)
@@ -44,6 +45,28 @@ def scanned(block: np.ndarray) -> Runs | None:
     return find_runs(dtypes.patterns(np.ascontiguousarray(block)), 1, int(1.2 * share * block.size))[0]
 
 
+def canonical(array: Any) -> Any:
+    """In C order, with each cell once. Entries for one cell add up, as in the programs that write them."""
+    by_rows = array.ndim == 2 and array.shape[0] <= max(array.nnz, POINTED_ROWS)
+
+    def summed(entries: Any) -> Any:
+        entries = entries.tocsr(copy=True) if by_rows else entries.tocoo(copy=True)
+        entries.sum_duplicates()
+        return entries
+
+    merged = summed(array)
+    if merged.nnz < array.nnz and array.dtype.kind != "b":
+        wide = array.tocoo(copy=True)
+        wide.data = np.where(np.isfinite(wide.data), wide.data, 0).astype(float)
+        right, known = summed(wide).data, np.isfinite(merged.data)
+        wide.data = np.abs(wide.data)
+        if (right != merged.data)[known].any() or summed(wide).data.max() >= dtypes.EXACT_FLOAT:
+            raise PmdlError(
+                f"repeated cells have values too large to add exactly as {array.dtype}"
+            )
+    return merged
+
+
 class SparseGiven:
     """`whole` has the runs of non-zero cells, by their positions in the C order of the whole array."""
 
@@ -56,8 +79,7 @@ class SparseGiven:
         dtypes.require_supported(array.dtype)
         if math.prod(array.shape) >> 63:
             raise LimitError(f"a sparse array of shape {array.shape} has too many cells")
-        entries = array.tocoo(copy=True)
-        entries.sum_duplicates()
+        entries = canonical(array.tocoo()).tocoo()
         start = (
             np.ravel_multi_index(entries.coords, entries.shape).astype(np.int64)
             if entries.nnz
