@@ -52,20 +52,16 @@ def write_symbols(lanes: Record, slots: np.ndarray, raw: np.ndarray, tables: Rec
 
 
 @step
-def write_groups(
-    lanes: Record, slots: np.ndarray, tables: Record, grouping: int, groups: np.ndarray, index: np.ndarray
-) -> None:
-    """Write the bytes of k in groups[1], for the bytes of n in groups[0] that `index` names."""
-    count, size = uint64(lanes.count), uint64(len(index))
-    share, counts, outcomes = tables.share[grouping - 1], groups[0], groups[1]
+def write_groups(lanes: Record, slots: np.ndarray, tables: Record, grouping: int, pairs: np.ndarray) -> None:
+    """Write groups, each of which is given as 256 times its byte of n, plus its byte of k."""
+    count, size, share = uint64(lanes.count), uint64(len(pairs)), tables.share[grouping - 1]
     for first in range(lanes.count):
         lane, i = uint64(lanes.turn + first & lanes.count - 1), uint64(first)
         state = _take(lanes, lane)
         while i < size:
-            entry = uint64(counts[index[i]]) << uint64(8) | uint64(outcomes[index[i]])
-            state, i = _push(state, slots, share[entry, 0], share[entry, 1]), i + count
+            state, i = _push(state, slots, share[pairs[i], 0], share[pairs[i], 1]), i + count
         _put(lanes, lane, state)
-    lanes.turn += len(index)
+    lanes.turn += len(pairs)
 
 
 @inline

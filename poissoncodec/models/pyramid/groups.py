@@ -10,6 +10,7 @@ from poissoncodec.base.flags import list_flags
 from poissoncodec.base.jit import Record, inline, records, step
 from poissoncodec.base.scalars import int32, int64, uint8, uint16, uint32, uint64
 from poissoncodec.entropy.laws.groups import field_bits, fold, group_size, unfold
+from poissoncodec.entropy.laws.splits import each
 from poissoncodec.models.pyramid.levels import CHILD_COUNTS, CHILD_LIVE, COUNTS, LIVE, Store, Sums, run_of
 from poissoncodec.models.pyramid.nonzero import collect_bytes, follow
 from poissoncodec.models.pyramid.rows import listed_position
@@ -118,6 +119,18 @@ def next_groups(store: Store, level: Record, at: int, rows: Record) -> int:
     if level.full:
         return follow(at, group_count(level) - at, rows)
     return collect_bytes(store.groups[0], at, group_count(level), rows)
+
+
+@step
+def pair_groups(groups: np.ndarray, level: Record, rows: Record) -> None:
+    """Set `other` to 256 times each group's byte of n, plus its byte of k."""
+    counts, outcomes, first = groups[0], groups[1], uint64(rows.index[0])
+    if level.full:
+        for i in each(rows):
+            rows.other[i] = uint32(counts[first + i]) << 8 | outcomes[first + i]
+    else:
+        for i in each(rows):
+            rows.other[i] = uint32(counts[rows.index[i]]) << 8 | outcomes[rows.index[i]]
 
 
 @step

@@ -12,7 +12,7 @@ from poissoncodec.entropy.laws.splits import each
 from poissoncodec.entropy.laws.symbols import to_symbols
 from poissoncodec.entropy.laws.tables import build_groups, find_tables
 from poissoncodec.models.pyramid.flags import flag_splits, mark_plain
-from poissoncodec.models.pyramid.groups import form_groups, group_count, next_groups
+from poissoncodec.models.pyramid.groups import form_groups, group_count, next_groups, pair_groups
 from poissoncodec.models.pyramid.history import clear_history, replay_history
 from poissoncodec.models.pyramid.levels import Store
 from poissoncodec.models.pyramid.nonzero import NONZERO, batches_end, next_batch, ungrouped
@@ -98,7 +98,8 @@ def _write_level(store: Store, levels: np.ndarray, scratch: Scratch, rows: Recor
         build_groups(tables, level.grouping, store.groups[0, : group_count(level)])
         while at < group_count(level):
             at = next_groups(store, level, at, rows)
-            write_groups(lanes, streams.slots, tables, level.grouping, store.groups, rows.index[: rows.count])
+            pair_groups(store.groups, level, rows)
+            write_groups(lanes, streams.slots, tables, level.grouping, rows.other[: rows.count])
     _write_others(store, levels, progress, others, lanes, streams, tables, rows)
 
 
