@@ -121,21 +121,23 @@ def _score(lanes: np.ndarray, parts: int, filled: int, rate: float) -> float:
 
     This is `classes.saving` with Gosper's form of stirling(k)^2, 2 pi k + pi / 3.
     """
-    padded = (filled + 7) & -8  # Whole vectors cost less than a scalar remainder.
+    padded = np.uint64((filled + 7) & -8)  # Whole vectors cost less than a scalar remainder.
+    # A signed index might count from the end, which would keep the loops from vectorising.
+    scores, factors, lefts = np.uint64(SCORE), np.uint64(FACTOR), np.uint64(LEFT)
     for i in range(padded):
-        lanes[SCORE + i], lanes[FACTOR + i], lanes[LEFT + i] = 0.0, 1.0, 1.0
+        lanes[scores + i], lanes[factors + i], lanes[lefts + i] = 0.0, 1.0, 1.0
     for part in range(parts - 1, -1, -1):
         counts, weights = lanes[COUNTS + part * BATCH :], lanes[WEIGHTS + part * BATCH :]
         sent = 1.0 if part < parts - 1 else 0.0
         for i in range(padded):
             count, weight = counts[i], weights[i]
-            lanes[LEFT + i] = left = lanes[LEFT + i] + count
-            lanes[FACTOR + i] *= 2 * math.pi * count + math.pi / 3
-            lanes[SCORE + i] += deviance(count, rate * weight, ROUGH) - rough_log(left) * sent * (weight > 0)
+            lanes[lefts + i] = left = lanes[lefts + i] + count
+            lanes[factors + i] *= 2 * math.pi * count + math.pi / 3
+            lanes[scores + i] += deviance(count, rate * weight, ROUGH) - rough_log(left) * sent * (weight > 0)
     top = 0
-    for i in range(filled):
-        score = lanes[SCORE + i] + 0.5 * rough_log(lanes[FACTOR + i])
-        lanes[SCORE + i] = score
+    for i in range(np.uint64(filled)):
+        score = lanes[scores + i] + 0.5 * rough_log(lanes[factors + i])
+        lanes[scores + i] = score
         top = max(top, bits_of(score))
     return float_of(top)
 
