@@ -160,8 +160,9 @@ class Channel(abc.ABC):
             k[:] = binomial.join(n, ratio, symbols, extra)
         if self.books:
             theory = binomial.theory(n, ratio, k)
-            tabled = sum(bits[grouped[start:end]].sum() for (_, bits), start, end in groups)
-            self._enter(line, theory, tabled + widths.sum())
+            bits = [bits for (_, bits), _, _ in groups]
+            firsts = np.cumsum([0, *map(len, bits[:-1])]).repeat(np.diff([*starts, len(n)]))
+            self._enter(line, theory, np.concatenate(bits)[firsts + grouped].sum() + widths.sum())
             # No symbol costs more than PRECISION bits, however unlikely its law makes it.
             self.books.floor += float(np.maximum(theory - widths - PRECISION, 0).sum())
 
