@@ -58,9 +58,7 @@ def denoise(
     if exposure is not None:
         weights = weights_of(exposure, given.shape, counts, live)
         if weights.max() > EXTREME or weights.min(initial=1, where=weights > 0) < 1 / EXTREME:
-            raise PmdlError(
-                f"the exposure must be 0, or {1 / EXTREME:g} to {EXTREME:g}; change its unit"
-            )
+            raise PmdlError(f"the exposure must be 0, or {1 / EXTREME:g} to {EXTREME:g}; change its unit")
     rates = averaged.intensity(counts, weights, threads, progress)
     rates *= values.divisor
     return rates.reshape(given.shape)

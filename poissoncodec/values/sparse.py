@@ -61,9 +61,7 @@ def canonical(array: Any) -> Any:
         right, known = summed(wide).data, np.isfinite(merged.data)
         wide.data = np.abs(wide.data)
         if (right != merged.data)[known].any() or summed(wide).data.max() >= dtypes.EXACT_FLOAT:
-            raise PmdlError(
-                f"repeated cells have values too large to add exactly as {array.dtype}"
-            )
+            raise PmdlError(f"repeated cells have values too large to add exactly as {array.dtype}")
     return merged
 
 
