@@ -41,7 +41,7 @@ def test_other_words_are_refused(tmp_path, word):
         ("2 2 1\n1 1 5 0\n", "complex general", "real numbers"),
         ("2 2 2\n1 2 5\n2 1 5\n", "integer symmetric", "symmetry"),
         (f"2 2 1\n1 1 {2**53 + 1}\n", "real general", "exactly"),
-        (f"2 2 2\n1 1 {2**62}\n1 1 {2**62}\n", "integer general", "repeats"),
+        (f"2 2 2\n1 1 {2**62}\n1 1 {2**62}\n", "integer general", "repeated cells"),
     ],
 )
 def test_entries_that_contradict_the_header_are_refused(tmp_path, body, form, cause):

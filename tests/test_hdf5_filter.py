@@ -175,6 +175,7 @@ atexit.register(lambda: late.__setitem__(..., counts))  # This runs after the fi
 import h5py, numpy as np, poissoncodec.hdf5
 from poissoncodec.formats import hdf5_filter_chunks
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
 counts = np.arange(2000).reshape(40, 50) % 7
 file = h5py.File(sys.argv[1], "w")
 data, late, stopped = (
