@@ -49,7 +49,7 @@ def test_the_number_name_and_cd_values_are_those_of_the_docs():
     with h5py.File(written(FRAMES.astype(">u2"), chunks=(2, 8, 9), **Filter("best"))) as file:
         number, _, values, name = file["data"].id.get_create_plist().get_filter(0)
     assert (number, values) == (53325, (1, 1, ord("u"), 2, 1, 2, 8, 9))
-    assert b"pip install poissoncodec" in name
+    assert b"install the Python package poissoncodec[hdf5]" in name
 
 
 def test_frames_are_appended_and_changed(tmp_path):

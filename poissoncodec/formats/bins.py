@@ -12,6 +12,7 @@ from poissoncodec.errors import LimitError, PmdlError
 from poissoncodec.formats import sparse
 from poissoncodec.formats.kinds import shown
 from poissoncodec.values.dtypes import EXACT_FLOAT
+from poissoncodec.values.sparse import scipy_sparse
 
 DENSE_CELLS = 1 << 26  # A full Chandra image. Larger arrays are kept as their non-zero cells.
 MOST_CELLS = 1 << 62
@@ -94,7 +95,7 @@ def histogram(axes: Sequence[Axis], batches: Iterable[Sequence[np.ndarray]], row
         for batch in batches:
             np.add.at(counts.reshape(-1), cells(batch), dtype.type(1))
         return counts, int(counts.sum(dtype=np.int64))
-    make = sparse.library().coo_array
+    make = scipy_sparse().coo_array
     places, values = _tally(map(cells, batches), dtype)
     array = sparse.Sparse(
         "the counts", shape, dtype, lambda: make((values, np.unravel_index(places, shape)), shape)

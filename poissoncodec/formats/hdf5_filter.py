@@ -24,7 +24,7 @@ from poissoncodec.formats.hdf5_filter_library import call, hid_t, library, push_
 # Numbers from 32768 up are for private use. This is 32768 plus the letters "PM".
 FILTER_ID = 53325
 # HDF5 stores this with each dataset, and its tools show it to a reader who lacks the filter.
-NAME = b"poissoncodec (pip install poissoncodec[hdf5], then: import poissoncodec.hdf5)"
+NAME = b"poissoncodec (install the Python package poissoncodec[hdf5], then: import poissoncodec.hdf5)"
 READING = 0x100  # H5Z_FLAG_REVERSE
 
 

@@ -15,6 +15,7 @@ from poissoncodec.formats import headers, npy, raw, sparse
 from poissoncodec.formats.choice import Entry, unread
 from poissoncodec.formats.kinds import shown
 from poissoncodec.formats.lazy import Lazy
+from poissoncodec.values.sparse import scipy_sparse
 
 POINTED = ("indices", "indptr")
 INDICES = {"csr": POINTED, "csc": POINTED, "bsr": POINTED, "coo": ("row", "col"), "dia": ("offsets",)}
@@ -52,14 +53,14 @@ def _of_scipy(archive: ZipFile, members: list[Entry]) -> list[Entry]:
         values, arrays = sparse.native(np.asarray(stored)), list(map(np.asarray, parts))
         if layout == "dia":
             offsets = sparse.indices(arrays[0] + np.int64(shape[0]), sum(shape) + 1, len(values)) - shape[0]
-            return sparse.library().dia_array((values, offsets), shape).tocoo()
+            return scipy_sparse().dia_array((values, offsets), shape).tocoo()
         if layout != "coo":
             return sparse.compressed(layout, shape, values, *arrays)
         places = arrays[0] if len(arrays) == 1 else arrays[-len(shape) :]
         if len(places) != len(shape):
             raise ValueError(f"it has {len(shape)} axes, but indices along {len(places)}")
         checked = (sparse.indices(at, side, len(values)) for at, side in zip(places, shape, strict=True))
-        return sparse.library().coo_array((values, tuple(checked)), shape)
+        return scipy_sparse().coo_array((values, tuple(checked)), shape)
 
     used = ["format", "shape", "data", "_is_array", *names]
     array = sparse.Sparse("the sparse array", shape, stored.dtype, load)
@@ -97,7 +98,7 @@ def write(path: Path, shape: raw.Shape, dtype: np.dtype, blocks: raw.Blocks, hea
     array = sparse.gathered(shape, dtype, blocks)
     with path.open("wb") as file:
         if len(shape) == 2:
-            sparse.library().save_npz(file, array)
+            scipy_sparse().save_npz(file, array)
         else:  # Before 1.17, SciPy silently saves two of the axes. This is what it has written since.
             parts: dict[str, Any] = {
                 "format": b"coo",

@@ -3,24 +3,14 @@
 import functools
 import itertools
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from poissoncodec.errors import PmdlError
 from poissoncodec.formats import raw
 from poissoncodec.formats.kinds import refusing, shown
 from poissoncodec.formats.lazy import Lazy
-from poissoncodec.values.sparse import canonical
-
-
-def library() -> ModuleType:
-    try:
-        from scipy import sparse
-    except ImportError:
-        raise PmdlError('sparse arrays need SciPy: pip install "poissoncodec[sparse]"') from None
-    return sparse
+from poissoncodec.values.sparse import canonical, scipy_sparse
 
 
 class Sparse(Lazy):
@@ -86,7 +76,7 @@ def compressed(
     if starts[0] != 0 or starts[-1] != len(values) or (starts[1:] < starts[:-1]).any():
         raise ValueError(f"its pointers do not rise from 0 to the number of its values, {len(values):,}")
     index, starts = indices(index, length, len(values)), indices(starts, len(values) + 1, lines + 1)
-    return getattr(library(), f"{layout}_array")((native(values), index, starts), shape)
+    return getattr(scipy_sparse(), f"{layout}_array")((native(values), index, starts), shape)
 
 
 def native(values: np.ndarray) -> np.ndarray:
@@ -104,4 +94,4 @@ def gathered(shape: raw.Shape, dtype: np.dtype, blocks: raw.Blocks) -> Any:
         within = np.nonzero((block != 0) | np.signbit(block))
         parts.append((*(at + s.start for at, s in zip(within, box, strict=True)), block[within]))
     *places, values = map(np.concatenate, zip(*parts, strict=True))
-    return canonical(library().coo_array((native(values), tuple(places)), shape))
+    return canonical(scipy_sparse().coo_array((native(values), tuple(places)), shape))

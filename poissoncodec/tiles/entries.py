@@ -9,6 +9,7 @@ from poissoncodec.base.geometry import shape_of
 from poissoncodec.base.progress import Progress
 from poissoncodec.errors import PmdlError
 from poissoncodec.tiles.archive import Archive
+from poissoncodec.values.sparse import scipy_sparse
 
 Entries = tuple[tuple[np.ndarray, ...], np.ndarray]
 
@@ -30,10 +31,7 @@ def entries(archive: Archive, threads: int | None, progress: Progress | None = N
 
 def to_scipy(archive: Archive, threads: int | None, progress: Progress | None = None) -> Any:
     """A matrix as a `csr_array`, and any other array as a `coo_array`, both in canonical form."""
-    try:
-        from scipy import sparse
-    except ImportError:
-        raise PmdlError('sparse arrays need SciPy: pip install "poissoncodec[sparse]"') from None
+    sparse = scipy_sparse()
     shape, dtype = archive.header.shape, archive.header.dtype.newbyteorder("=")
     if not shape or dtype == np.float16:
         raise PmdlError(f"SciPy has no sparse array of {dtype} {shape}")

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,14 @@ SAMPLE_CELLS = 1 << 10
 # A tile is coded from a list of its counts if they fill at most this share of at least this many cells.
 LISTED_SHARE, LISTED_CELLS = 0.045, 1 << 17
 POINTED_ROWS = 1 << 24  # Pointers to this many rows take little memory, however few the entries.
+
+
+def scipy_sparse() -> ModuleType:
+    try:
+        from scipy import sparse
+    except ImportError:
+        raise PmdlError("sparse arrays need SciPy; install it with: pip install scipy") from None
+    return sparse
 
 
 @functools.lru_cache(64)
