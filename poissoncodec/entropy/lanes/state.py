@@ -8,11 +8,10 @@ MOST_LANES = 32
 
 _ROW = (uint64, MOST_LANES)
 LANES = records(
-    range=_ROW,  # The reader keeps it shifted down by PRECISION.
-    point=_ROW,  # the writer's low end of the range, or the reader's distance from it
+    range=_ROW,  # shifted down by PRECISION
+    point=_ROW,  # the sum of the writer's steps, or the reader's distance from the low end of the range
     at=_ROW,  # the next word
     limit=_ROW,  # the writer's first word, or the last `at` that the reader allows
-    carries=_ROW,  # out of the writer's point, since its last word
     bucket=_ROW,  # the top bits of the reader's next quantile
     sizes=(int64, MOST_LANES),  # in bytes
     count=int64,  # a power of two

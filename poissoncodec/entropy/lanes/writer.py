@@ -1,77 +1,86 @@
-"""Writes a piece's streams. A lane's words go to 64-bit `slots`, in which carries wait until the flush."""
+"""Writes a piece's streams.
+
+Each symbol adds to the low end of its lane's range. Between one word and the next, those additions stay
+within the range, and so below 2^64. So a lane need only keep their running sum modulo 2^64, and note it in
+a slot for each word. `flush` takes the differences, and does all of the carrying.
+"""
 
 import numpy as np
 
 from poissoncodec.base.jit import Record, inline, step
-from poissoncodec.base.scalars import int64, uint32, uint64
+from poissoncodec.base.scalars import int64, uint64
 from poissoncodec.entropy.lanes.raw import write_extras
 from poissoncodec.entropy.lanes.state import LOW_WORD, ONE, SHIFT, WORD
 from poissoncodec.entropy.laws.keys import bit_length
+from poissoncodec.entropy.laws.splits import each
 
-State = tuple[uint64, uint64, uint64, uint64]  # a lane's range, point, carries and place, in registers
+State = tuple[uint64, uint64, uint64]  # a lane's range, point and place, in registers
+_LEAD = uint64(2)  # A lane's slots follow two zeros, as the sums before its first word.
 
 
 @inline
 def _take(lanes: Record, lane: uint64) -> State:
-    return lanes.range[lane], lanes.point[lane], lanes.carries[lane], lanes.at[lane]
+    return lanes.range[lane], lanes.point[lane], lanes.at[lane]
 
 
 @inline
 def _put(lanes: Record, lane: uint64, state: State) -> None:
-    lanes.range[lane], lanes.point[lane], lanes.carries[lane], lanes.at[lane] = state
+    lanes.range[lane], lanes.point[lane], lanes.at[lane] = state
 
 
 @inline
-def _push(state: State, slots: np.ndarray, low: uint32, frequency: uint32) -> State:
-    """Narrow the range to a symbol's share. A word goes out with the carries above it."""
-    span, point, carries, at = state
-    scale = span >> SHIFT
-    span, moved = scale * uint64(frequency), np.add(point, scale * uint64(low))
-    carries += uint64(moved < point)
-    if span <= LOW_WORD:
-        slots[at] = carries << WORD | moved >> WORD
-        return span << WORD, moved << WORD, uint64(0), at + ONE
-    return span, moved, carries, at
+def _push(state: State, slots: np.ndarray, bounds: np.ndarray, entry: uint64) -> State:
+    """Narrow the range to a symbol's share. There is no branch, since a word falls due at random."""
+    (scale, point, at), low = state, uint64(bounds[entry])
+    span, point = scale * (uint64(bounds[entry + ONE]) - low), np.add(point, scale * low)
+    slots[at], due = point, span <= LOW_WORD
+    return span << WORD - SHIFT if due else span >> SHIFT, point, at + uint64(due)
+
+
+@step
+def _write(lanes: Record, slots: np.ndarray, bounds: np.ndarray, entries: np.ndarray) -> None:
+    """Write symbols, each of which has the share from `bounds[entry]` to `bounds[entry + 1]`."""
+    count, size = uint64(lanes.count), uint64(len(entries))
+    for first in range(0, lanes.count, 2):  # Two lanes fit the registers, and hide each other's latency.
+        one, i = uint64(lanes.turn + first) & count - ONE, uint64(first)
+        other, pairs_end = one + ONE & count - ONE, size if count > ONE else uint64(0)
+        this, that = _take(lanes, one), _take(lanes, other)
+        while i + ONE < pairs_end:
+            this = _push(this, slots, bounds, uint64(entries[i]))
+            that, i = _push(that, slots, bounds, uint64(entries[i + ONE])), i + count
+        while i < size:
+            this, i = _push(this, slots, bounds, uint64(entries[i])), i + count
+        _put(lanes, other, that)
+        _put(lanes, one, this)
+    lanes.turn += len(entries)
 
 
 @step
 def write_symbols(lanes: Record, slots: np.ndarray, raw: np.ndarray, tables: Record, splits: Record) -> None:
     """Write each split's symbol, whose table is found, and its raw bits."""
-    count, size = uint64(lanes.count), uint64(splits.count)
-    for first in range(lanes.count):  # One lane at a time keeps its state in registers.
-        lane, i = uint64(lanes.turn + first & lanes.count - 1), uint64(first)
-        state = _take(lanes, lane)
-        while i < size:
-            entry = uint64(uint32(splits.table[i] + splits.symbol[i]))
-            low = tables.cumulative[entry]
-            state, i = _push(state, slots, low, uint32(tables.cumulative[entry + ONE] - low)), i + count
-        _put(lanes, lane, state)
-    lanes.turn += splits.count
+    for i in each(splits):
+        splits.table[i] += splits.symbol[i]
+    _write(lanes, slots, tables.cumulative[:], splits.table[: splits.count])
     if splits.binned:
         write_extras(lanes, raw, splits)
 
 
-@step
+@inline
 def write_groups(lanes: Record, slots: np.ndarray, tables: Record, grouping: int, pairs: np.ndarray) -> None:
-    """Write groups, each of which is given as 256 times its byte of n, plus its byte of k."""
-    count, size, share = uint64(lanes.count), uint64(len(pairs)), tables.share[grouping - 1]
-    for first in range(lanes.count):
-        lane, i = uint64(lanes.turn + first & lanes.count - 1), uint64(first)
-        state = _take(lanes, lane)
-        while i < size:
-            state, i = _push(state, slots, share[pairs[i], 0], share[pairs[i], 1]), i + count
-        _put(lanes, lane, state)
-    lanes.turn += len(pairs)
+    """Write groups, each of which is given as the `pair` of its bytes of n and k."""
+    _write(lanes, slots, tables.bounds[grouping - 1], pairs)
 
 
 @inline
-def begin_streams(lanes: Record, raw: np.ndarray, count: int, room: int) -> None:
-    """Start `count` lanes, which share `room` slots, and the raw bits."""
+def begin_streams(lanes: Record, slots: np.ndarray, raw: np.ndarray, count: int) -> None:
+    """Start `count` lanes, which share the slots, and the raw bits."""
     lanes.count, lanes.raw_in_lanes, lanes.turn, lanes.writing, lanes.broken = count, False, 0, True, False
     lanes.raw_at = raw[0] = 0
     for lane in range(count):
-        lanes.range[lane], lanes.point[lane], lanes.carries[lane] = ~uint64(0), 0, 0
-        lanes.at[lane] = lanes.limit[lane] = lane * (room // count)
+        lanes.range[lane], lanes.point[lane] = ~uint64(0) >> SHIFT, 0
+        first = lane * (len(slots) // count)
+        slots[first] = slots[first + 1] = 0
+        lanes.at[lane] = lanes.limit[lane] = uint64(first) + _LEAD
 
 
 @step
@@ -82,12 +91,13 @@ def flush(lanes: Record, slots: np.ndarray, raw: np.ndarray, out: np.ndarray) ->
     """
     done = 0
     for lane in range(lanes.count):
-        words, last = slots[lanes.limit[lane] :], int64(lanes.at[lane] - lanes.limit[lane])
-        spare = (bit_length(int64(lanes.range[lane] >> WORD)) - 1) // 8
-        words[last] = lanes.carries[lane] << WORD | lanes.point[lane] >> WORD
-        carry = uint64((1 << 8 * spare) - 1) + uint64((lanes.point[lane] & LOW_WORD) != 0)
+        sums, last = slots[lanes.limit[lane] - _LEAD :], int64(lanes.at[lane] - lanes.limit[lane])
+        spare = (bit_length(int64(lanes.range[lane] >> WORD - SHIFT)) - 1) // 8
+        added = np.subtract(lanes.point[lane], sums[last + 1])
+        carry = uint64((1 << 8 * spare) - 1) + uint64((added & LOW_WORD) != 0)
         for i in range(last, -1, -1):
-            carry, byte = carry + words[uint64(i)], uint64(done + 4 * i)
+            earlier, byte = np.subtract(sums[uint64(i + 1)], sums[uint64(i)]), uint64(done + 4 * i)
+            carry, added = carry + (added >> WORD) + (earlier & LOW_WORD), earlier
             for j in range(4):
                 out[byte + uint64(j)] = (carry >> uint64(24 - 8 * j)) & uint64(255)
             carry >>= WORD

@@ -8,7 +8,7 @@ import numpy as np
 
 from poissoncodec.base.flags import EACH_BYTE
 from poissoncodec.base.jit import inline, step
-from poissoncodec.base.scalars import uint16, uint32, uint64
+from poissoncodec.base.scalars import uint8, uint16, uint32, uint64
 from poissoncodec.entropy.laws.keys import FIRST_GROUP
 
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view("<u8")
@@ -28,6 +28,12 @@ def group_size(grouping: int) -> int:
 def first_row(grouping: int) -> uint64:
     """A group's row, in the tables of ranks and outcomes, is this plus its byte of n."""
     return uint64(256 * (grouping - 1))
+
+
+@inline
+def pair(counted: uint8, outcome: uint8) -> uint32:
+    """A group's place in the writer's table, from its bytes of n and k."""
+    return uint32(uint32(counted) << 9 | uint32(outcome) << 1)
 
 
 @inline

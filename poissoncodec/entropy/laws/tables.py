@@ -7,7 +7,7 @@ import numpy as np
 
 from poissoncodec.base.jit import Record, inline, records, step
 from poissoncodec.base.scalars import float64, int64, uint8, uint32, uint64
-from poissoncodec.entropy.laws.groups import first_row, group_probability
+from poissoncodec.entropy.laws.groups import first_row, group_probability, pair
 from poissoncodec.entropy.laws.keys import (
     BINS,
     FIRST_GROUP,
@@ -40,7 +40,10 @@ TABLES = records(
     weight=(float64, SMALL),
     rank=(np.uint8, (256 * GROUPINGS, 256)),  # a group's symbol, from its byte of k
     outcome=(np.uint8, (256 * GROUPINGS, 256)),  # and back
-    share=(uint32, (GROUPINGS, 256 * 256, 2)),  # the start and frequency of that symbol, by the bytes n, k
+    bounds=(
+        uint32,
+        (GROUPINGS, 2 * 256 * 256),
+    ),  # where that symbol starts and ends, at the `pair` of n and k
     start=(uint32, KEYS),  # a table's first entry, or 0
     cumulative=(uint32, ENTRIES),
     cost=(np.uint16, ENTRIES),
@@ -167,9 +170,9 @@ def build_groups(tables: Record, grouping: int, counts: np.ndarray) -> None:
         row = int64(first_row(grouping)) + counted
         cumulative = tables.cumulative[build(tables, FIRST_GROUP + row) :]
         for outcome in range(256):
-            share = tables.share[grouping - 1, 256 * counted + outcome]
+            bounds = tables.bounds[grouping - 1, pair(uint8(counted), uint8(outcome)) :]
             symbol = int64(tables.rank[row, outcome])
-            share[0], share[1] = cumulative[symbol], cumulative[symbol + 1] - cumulative[symbol]
+            bounds[0], bounds[1] = cumulative[symbol], cumulative[symbol + 1]
         tables.groups[grouping] = counted + 1
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from poissoncodec.base.flags import list_flags
 from poissoncodec.base.jit import Record, inline, records, step
 from poissoncodec.base.scalars import int32, int64, uint8, uint16, uint32, uint64
-from poissoncodec.entropy.laws.groups import field_bits, fold, group_size, unfold
+from poissoncodec.entropy.laws.groups import field_bits, fold, group_size, pair, unfold
 from poissoncodec.entropy.laws.splits import each
 from poissoncodec.models.pyramid.levels import CHILD_COUNTS, CHILD_LIVE, COUNTS, LIVE, Store, Sums, run_of
 from poissoncodec.models.pyramid.nonzero import collect_bytes, follow
 from poissoncodec.models.pyramid.rows import listed_position
-from poissoncodec.models.pyramid.sums import put_children
+from poissoncodec.models.pyramid.sums import left_of, put_children
 
 SIZE = 2048
 TOO_LARGE = 0xFFFF  # Sums are clipped to this, which no group takes.
@@ -36,7 +36,7 @@ def _clipped(sums: np.ndarray, at: uint64, stride: int, out: np.ndarray) -> None
             out[i] = min(sums[at + i], most)
     else:
         for i in range(uint64(len(out))):
-            out[i] = min(sums[at + uint64(2) * i], most)
+            out[i] = min(left_of(sums, at, i), most)
 
 
 @step
@@ -123,14 +123,14 @@ def next_groups(store: Store, level: Record, at: int, rows: Record) -> int:
 
 @step
 def pair_groups(groups: np.ndarray, level: Record, rows: Record) -> None:
-    """Set `other` to 256 times each group's byte of n, plus its byte of k."""
+    """Set `other` to each group's `pair`."""
     counts, outcomes, first = groups[0], groups[1], uint64(rows.index[0])
     if level.full:
         for i in each(rows):
-            rows.other[i] = uint32(counts[first + i]) << 8 | outcomes[first + i]
+            rows.other[i] = pair(counts[first + i], outcomes[first + i])
     else:
         for i in each(rows):
-            rows.other[i] = uint32(counts[rows.index[i]]) << 8 | outcomes[rows.index[i]]
+            rows.other[i] = pair(counts[rows.index[i]], outcomes[rows.index[i]])
 
 
 @step

@@ -60,6 +60,13 @@ def expose(sums: Sums, levels: np.ndarray, live: np.ndarray | None, first: int, 
 
 
 @inline
+def left_of(sums: np.ndarray, first: uint64, pair: uint64) -> int:
+    """The first of a pair of sums. Only a loop that reads both vectorises, so the second is masked out."""
+    at, none = first + uint64(2) * pair, sums.dtype.type(len(sums) >> 48)  # The compiler cannot know it is 0.
+    return sums.dtype.type(sums[at] | sums[at + uint64(1)] & none)
+
+
+@inline
 def _take(sums: np.ndarray, start: int, index: np.ndarray, stride: int, count: int, out: np.ndarray) -> None:
     first = uint64(start + int32(index[0]))
     if stride == 0:
@@ -70,7 +77,7 @@ def _take(sums: np.ndarray, start: int, index: np.ndarray, stride: int, count: i
             out[i] = sums[first + i]
     else:
         for i in range(uint64(count)):
-            out[i] = sums[first + uint64(2) * i]
+            out[i] = left_of(sums, first, i)
 
 
 @step

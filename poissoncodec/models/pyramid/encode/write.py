@@ -117,7 +117,7 @@ def write_levels(
     progress, lanes, written = scratch.progress[0], scratch.lanes[0], 0
     for piece in pieces:
         if progress.depth == piece[FIRST] < stop:
-            begin_streams(lanes, streams.raw, piece[LANES], len(streams.slots))
+            begin_streams(lanes, streams.slots, streams.raw, piece[LANES])
         while progress.depth < min(piece[END], stop):
             _write_level(store, levels, scratch, batches[0], streams)
             progress.depth += 1
