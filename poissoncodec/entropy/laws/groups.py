@@ -6,12 +6,12 @@ Each split in it is an exact binomial with no bias. `grouping` is 1 to 4 for tho
 
 import numpy as np
 
-from poissoncodec.base.flags import EACH_BYTE
 from poissoncodec.base.jit import inline, step
 from poissoncodec.base.scalars import uint8, uint16, uint32, uint64
 from poissoncodec.entropy.laws.keys import FIRST_GROUP
 
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view("<u8")
+_EACH_BYTE = uint64(0x0102040810204080)  # gathers the low bits of eight bytes in the top one
 
 
 @inline
@@ -64,7 +64,7 @@ def fold(small: np.ndarray, count: int, grouping: int, out: np.ndarray) -> None:
     if grouping == 1:
         eights = small.view(uint64)
         for i in range(count):
-            out[i] = np.multiply(eights[i], EACH_BYTE) >> uint64(56)
+            out[i] = np.multiply(eights[i], _EACH_BYTE) >> uint64(56)
     elif grouping == 2:
         fours = small.view(uint32)
         for i in range(count):

@@ -19,15 +19,16 @@ def _add_pairs(child: np.ndarray, sums: np.ndarray, level: Record) -> int:
         source, target = child[slab * (2 * pairs + 1) * inner :], sums[slab * (pairs + 1) * inner :]
         if inner == 1:
             for i in range(pairs):
-                target[i] = source[2 * i] + source[2 * i + 1]
+                target[i] = both = integer(integer(source[2 * i]) + source[2 * i + 1])
+                union = integer(union | both)
         for pair in range(0 if inner == 1 else pairs):
-            left, row = uint64(2 * pair * inner), uint64(pair * inner)
+            left, right, row = uint64(2 * pair * inner), uint64((2 * pair + 1) * inner), uint64(pair * inner)
             for i in range(uint64(inner)):
-                target[row + i] = source[left + i] + source[left + uint64(inner) + i]
+                target[row + i] = both = integer(integer(source[left + i]) + source[right + i])
+                union = integer(union | both)
         for i in range(uint64(inner * level.ragged)):
-            target[uint64(pairs * inner) + i] = source[uint64(2 * pairs * inner) + i]
-    for i in range(level.nodes):
-        union = integer(union | sums[i])
+            target[uint64(pairs * inner) + i] = lone = integer(source[uint64(2 * pairs * inner) + i])
+            union = integer(union | lone)
     return int64(union)
 
 
