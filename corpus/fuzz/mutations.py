@@ -11,7 +11,7 @@ from corpus.fuzz.seeds import Seed
 from poissoncodec.base.geometry import geometry_of, levels_of
 from poissoncodec.base.varint import CRC_BYTES, Cursor, sealed, varint
 from poissoncodec.container import tail
-from poissoncodec.container.writer import Draft
+from poissoncodec.container.writer import new_draft
 from poissoncodec.errors import CorruptError
 from poissoncodec.models import ALL, GENERAL, PYRAMID
 from poissoncodec.models.pyramid.framing import PIECE_LEVELS, pack_head, unpack_head
@@ -66,7 +66,7 @@ def _spoiled_frame(piece: bytes, rng: Random) -> bytes:
 
 
 def assembled(seed: Seed) -> bytes:
-    draft = Draft(io.BytesIO(), len(seed.tiles))
+    draft = new_draft(io.BytesIO(), len(seed.tiles))
     for pieces, mask in zip(seed.tiles, seed.masks, strict=True):
         draft.add(pieces, mask)
     draft.finish(

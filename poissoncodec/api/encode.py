@@ -14,7 +14,7 @@ from poissoncodec.base.progress import Meter, Progress
 from poissoncodec.base.threads import spread
 from poissoncodec.container import metadata as metadatas
 from poissoncodec.container.header import Header
-from poissoncodec.container.writer import Draft
+from poissoncodec.container.writer import Draft, new_draft
 from poissoncodec.errors import PmdlError
 from poissoncodec.models.protocol import TOTAL_LIMIT, Model
 from poissoncodec.tiles.packing import Block, Method, Packed, order_for, pack_tile
@@ -121,7 +121,7 @@ class Encoder:
         if model.chooses_order and geometry.top and values and values.peak:
             geometry = geometry_of(given.shape, geometry.tile_levels, self._inner_order(model, values))
         method = Method(model, values, geometry, best, not self._scanned, self._options)
-        draft, totals = Draft(spool, geometry.tiles), []
+        draft, totals = new_draft(spool, geometry.tiles), []
         marks: Counter[int] = Counter()
         packed: Packed
         for packed in spread(

@@ -56,7 +56,7 @@ def levels_of(shape: Iterable[int]) -> Shape:
 
 
 def shape_of(box: Box) -> Shape:
-    return tuple(span.stop - span.start for span in box)
+    return tuple([span.stop - span.start for span in box])
 
 
 def rounds(levels: Shape) -> Shape:
@@ -132,7 +132,7 @@ class Geometry:
         self.order = tuple(axis for _, axis in above) + self.inner
         self._whole = tuple(slice(0, side) for side in self.shape)
 
-    @property
+    @functools.cached_property
     def tile(self) -> Shape:
         """The shape of the first tile, which no other exceeds."""
         return tuple(map(min, self.unit, self.shape))

@@ -1,5 +1,6 @@
 """Varints and checksums, of which all of a file's framing is made."""
 
+import functools
 import zlib
 
 from poissoncodec.errors import CorruptError
@@ -10,6 +11,7 @@ VARINT_BYTES = 9
 _BYTES = [bytes([byte]) for byte in range(256)]
 
 
+@functools.lru_cache(1 << 12)
 def varint(number: int) -> bytes:
     """Seven bits a byte, lowest first. The high bit says that more follow."""
     return _BYTES[number] if number < 0x80 else _BYTES[number & 0x7F | 0x80] + varint(number >> 7)
@@ -57,13 +59,13 @@ class Cursor:
     def varint(self) -> int:
         number = shift = 0
         for byte in self.data[self.at : self.at + VARINT_BYTES]:
-            number |= (byte & 0x7F) << shift
-            shift += 7
             if byte < 0x80:
-                if shift > 7 and not byte:  # A number has one spelling.
+                if shift and not byte:  # A number has one spelling.
                     break
-                self.at += shift // 7
-                return number
+                self.at += shift // 7 + 1
+                return number | byte << shift
+            number |= byte - 0x80 << shift
+            shift += 7
         raise self.malformed()
 
     def rest(self) -> bytes:

@@ -28,14 +28,16 @@ class Layer(NamedTuple):
     end: int
 
 
-def sections(header: Header) -> Iterator[tuple[str, int]]:
+def sections(header: Header) -> list[tuple[str, int]]:
     """The kind of each layer in the file's order, and how many tiles it is for."""
     tiles = header.geometry.tiles
-    yield from [("trunk", 1)] * header.trunk_layers
-    yield from [("counts", tiles)] * min(header.layers, 1)
-    yield from [("mask", tiles)] * bool(header.marks)
-    yield from [("counts", tiles)] * (header.layers - 1)
-    yield from [("metadata", 1)] * header.has_metadata
+    return [
+        *[("trunk", 1)] * header.trunk_layers,
+        *[("counts", tiles)] * min(header.layers, 1),
+        *[("mask", tiles)] * bool(header.marks),
+        *[("counts", tiles)] * (header.layers - 1),
+        *[("metadata", 1)] * header.has_metadata,
+    ]
 
 
 class Layout:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import IO
+from typing import IO, Protocol
 
 import xxhash
 
@@ -15,13 +15,54 @@ from poissoncodec.container.layout import Span, sections
 SHARED_BYTES = 256
 
 
-class Draft:
-    """A file in the making. Its pieces wait in `spool`, which several drafts may share."""
+def new_draft(spool: IO[bytes], tiles: int) -> "Draft":
+    """A file in the making. The pieces of several tiles wait in `spool`, which drafts may share."""
+    return _Tiled(spool, tiles) if tiles > 1 else _Lone()
 
+
+class Draft(Protocol):
+    size: int
+
+    @property
+    def layers(self) -> int: ...
+
+    def add(self, pieces: Sequence[bytes], mask: bytes | None) -> None:
+        """Take the next tile."""
+
+    def finish(self, header: Header, trunk: Sequence[bytes], metadata: bytes) -> None:
+        """Lay the file out, after the last tile. This settles `size`."""
+
+    def chunks(self) -> Iterable[bytes]: ...
+
+
+class _Lone:
+    """Each layer of one tile is one record, with no index."""
+
+    size = layers = 0
+    _pieces: Sequence[bytes] = ()
+    _mask: bytes | None = None
+
+    def add(self, pieces: Sequence[bytes], mask: bytes | None) -> None:
+        self._pieces, self._mask, self.layers = pieces, mask, len(pieces)
+
+    def finish(self, header: Header, trunk: Sequence[bytes], metadata: bytes) -> None:
+        kinds = {
+            "counts": iter(self._pieces),
+            "mask": iter([self._mask or b""]),
+            "metadata": iter([metadata]),
+        }
+        self._parts = [header.pack(), *[record(next(kinds[kind])) for kind, _ in sections(header)]]
+        self.size = sum(map(len, self._parts))
+
+    def chunks(self) -> Iterable[bytes]:
+        return self._parts
+
+
+class _Tiled:
     def __init__(self, spool: IO[bytes], tiles: int) -> None:
         self._spool, self._tiles, self._added = spool, tiles, 0
         # Each layer's sealed pieces by tile: a span of the spool, or the tile that has the same bytes.
-        self._counts: list[dict[int, Span | int]] = [{}] if tiles > 1 else []
+        self._counts: list[dict[int, Span | int]] = [{}]
         self._masks: dict[int, Span | int] = {}
         self._owners: dict[tuple[int, bytes], int] = {}  # the first tile with a piece, by layer and digest
         self._parts: list[bytes | Span] = []
@@ -33,7 +74,6 @@ class Draft:
         return len(self._counts)
 
     def add(self, pieces: Sequence[bytes], mask: bytes | None) -> None:
-        """Take the next tile."""
         number = self._added
         self._added += 1
         self._counts += [{} for _ in pieces[self.layers :]]
@@ -44,7 +84,6 @@ class Draft:
             self._masks[number] = self._entry(-1, mask, number, True)
 
     def finish(self, header: Header, trunk: Sequence[bytes], metadata: bytes) -> None:
-        """Lay the file out, after the last tile. This settles `size`."""
         singles = iter([*trunk, metadata])
         listed: list[Iterable[int]] = [range(self._tiles), *self._counts]
         counts = zip(self._counts, listed, strict=False)
@@ -63,11 +102,11 @@ class Draft:
         return map(self._bytes, self._parts)
 
     def _entry(self, layer: int, piece: bytes, number: int, may_share: bool) -> Span | int:
-        if may_share and self._tiles > 1:
+        if may_share:
             owner = self._owners.setdefault((layer, xxhash.xxh3_128_digest(piece)), number)
             if owner != number:
                 return owner
-        return self._spool.tell(), self._spool.write(sealed(piece) if self._tiles > 1 else record(piece))
+        return self._spool.tell(), self._spool.write(sealed(piece))
 
     def _bytes(self, part: bytes | Span) -> bytes:
         if isinstance(part, bytes):
@@ -82,10 +121,9 @@ class Draft:
         self.size += len(part) if isinstance(part, bytes) else part[1]
 
     def _place_layer(self, layer: dict[int, Span | int], listed: Iterable[int]) -> None:
-        if self._tiles > 1:
-            entries = (layer.get(number, (0, 0)) for number in listed)
-            index = (2 * entry + 1 if isinstance(entry, int) else 2 * entry[1] for entry in entries)
-            self._place(record(b"".join(map(varint, index))), shared=True)
+        entries = (layer.get(number, (0, 0)) for number in listed)
+        index = (2 * entry + 1 if isinstance(entry, int) else 2 * entry[1] for entry in entries)
+        self._place(record(b"".join(map(varint, index))), shared=True)
         owners = {entry for entry in layer.values() if isinstance(entry, int)}
         for number, entry in layer.items():
             if not isinstance(entry, int):

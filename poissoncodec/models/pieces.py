@@ -1,5 +1,7 @@
 """Where a tile's levels are cut into pieces."""
 
+import bisect
+import itertools
 from collections.abc import Sequence
 
 # A piece costs about eight bytes of framing, so small ones grow eightfold until they reach this size.
@@ -14,10 +16,9 @@ def cuts(sizes: Sequence[float], first: int) -> list[int]:
     The first group has `first` steps. Each later one at least doubles the bytes so far.
     """
     ends: list[int] = []
-    whole, so_far, needed = sum(sizes), 0.0, 0.0
-    for end, size in enumerate(sizes[:-1], 1):
-        so_far += size
-        if end >= first and so_far > needed and whole - so_far >= SCRAP_BYTES:
-            ends.append(end)
-            needed = so_far + max(so_far, min(7 * so_far, ROOMY_BYTES))
+    so_far = list(itertools.accumulate(sizes, initial=0.0))
+    end = bisect.bisect(so_far, 0.0, max(first, 1))
+    while end < len(sizes) and so_far[-1] - (done := so_far[end]) >= SCRAP_BYTES:
+        ends.append(end)
+        end = bisect.bisect(so_far, done + max(done, min(7 * done, ROOMY_BYTES)), end + 1)
     return [*ends, len(sizes)]

@@ -1,5 +1,6 @@
 """Runs of equal bit patterns in a tile's C order: where its marks lie, or all that a sparse tile holds."""
 
+import functools
 import importlib
 import math
 from types import ModuleType
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 
+@functools.cache
 def _loops() -> ModuleType:
     return importlib.import_module("poissoncodec.values.scanning")
 

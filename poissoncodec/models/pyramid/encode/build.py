@@ -33,8 +33,9 @@ class Pyramid(NamedTuple):
 
     def stages(self, first: int, stop: int) -> list[tuple[bool, int, int]]:
         """Some levels, as stretches of one width: whether that is wide, the first depth and the last."""
-        middle = min(max(self.wide, first), stop)
-        return [stage for stage in ((True, first, middle), (False, middle, stop)) if stage[1] < stage[2]]
+        if self.wide <= first or self.wide >= stop:
+            return [(self.wide > first, first, stop)]
+        return [(True, first, self.wide), (False, self.wide, stop)]
 
 
 def sample(wide: bool, best: bool) -> np.ndarray:
@@ -57,7 +58,7 @@ def ordered(tile: Field, rows: np.ndarray) -> Field:
         if len(order) < len(tile.order)
         else []
     )
-    return Field(tile.shape, (*idle, *[axes[axis] for axis in rows[ORDER, : len(order)].tolist()]))
+    return Field(tile.shape, (*idle, *map(axes.__getitem__, rows[ORDER, : len(order)].tolist())))
 
 
 def sum_up(

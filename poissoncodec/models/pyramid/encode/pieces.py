@@ -1,11 +1,13 @@
 """Cuts a fitted pyramid into pieces, gives them lanes, and writes them."""
 
+import bisect
+
 import numpy as np
 
 from poissoncodec.base.geometry import VERSION
 from poissoncodec.models.pieces import cuts
 from poissoncodec.models.pyramid.encode.build import Pyramid
-from poissoncodec.models.pyramid.encode.write import END, FIRST, LANES, SIZES, Streams, write_levels
+from poissoncodec.models.pyramid.encode.write import LANES, SIZES, Streams, write_levels
 from poissoncodec.models.pyramid.framing import PIECE_LEVELS, Head, pack_head
 from poissoncodec.models.pyramid.levels import PROFILE
 from poissoncodec.models.pyramid.workspace import workspace
@@ -14,7 +16,7 @@ from poissoncodec.models.pyramid.workspace import workspace
 # so that leaves a margin within the books' allowance.
 LANE_BYTES = 2400
 # The bytes from which a piece is worth 2, 4 and 8 lanes.
-WORTH = {1: 256, 2: 1024, 4: 32768}
+WORTH = (256, 1024, 32768)
 
 
 def piece_ends(sizes: list[float], first: int, exposed: bool) -> list[int]:
@@ -25,17 +27,13 @@ def piece_ends(sizes: list[float], first: int, exposed: bool) -> list[int]:
 
 
 def lane_counts(sizes: list[float], free: float) -> list[int]:
-    """Double the lanes that save the most time while the file, which has `free` streams, can afford it."""
-    spare, counts = free + sum(sizes) / LANE_BYTES - len(sizes), [1] * len(sizes)
-    doublings = [
-        (size / lanes**2, piece, lanes)
-        for piece, size in enumerate(sizes)
-        for lanes, worth in WORTH.items()
-        if piece and size >= worth
-    ]
-    for _, piece, lanes in sorted(doublings, reverse=True):
-        if counts[piece] == lanes <= spare:
-            spare, counts[piece] = spare - lanes, 2 * lanes
+    """Give lanes to the last and largest pieces first, while a file with `free` streams can afford them."""
+    spare, counts = int(free + sum(sizes) / LANE_BYTES) - len(sizes), [1] * len(sizes)
+    for piece in range(len(sizes) - 1, 0, -1):
+        if spare > 0:
+            most = max(spare + 2 - piece, 2)  # A second lane gains the most, so one is left for each piece.
+            counts[piece] = 1 << min(bisect.bisect(WORTH, sizes[piece]), most.bit_length() - 1)
+            spare -= counts[piece] - 1
     return counts
 
 
@@ -51,7 +49,7 @@ def write_pieces(pyramid: Pyramid, ends: list[int], lanes: list[int], saturation
         space.array("out", 8 * room, np.uint8),
     )
     table = np.zeros((len(ends), SIZES + max(lanes)), np.int64)
-    table[1:, FIRST], table[:, END], table[:, LANES] = ends[:-1], ends, lanes
+    table.T[: LANES + 1] = [0, *ends[:-1]], ends, lanes
     space.restart(VERSION)
     for wide, _, stop in pyramid.stages(0, ends[-1]):
         write_levels(pyramid.store(wide), levels, scratch, space.batches(wide), streams, table, stop)

@@ -71,15 +71,14 @@ def _code(
         live = None
     elif of_cells and _saturates(counts.reshape(-1), peak):
         saturation = peak
-    for wide, _, _ in pyramid.stages(first, depth):
+    for wide, _, _ in pyramid.stages(first, depth) if live is not None or saturation else ():
         expose(pyramid.store(wide).sums, levels, live, first, saturation)
     _fit(pyramid, best)
 
     sizes = (levels["bits"][:-1] / 8).tolist()
     ends = piece_ends(sizes, first, live is not None or saturation > 0)
-    lanes = lane_counts(
-        [sum(sizes[a:b]) for a, b in itertools.pairwise([0, *ends])], -np.inf if best else free
-    )
+    shares = [sum(sizes[start:end]) for start, end in itertools.pairwise([0, *ends])]
+    lanes = [1] * len(ends) if best else lane_counts(shares, free)
     flagged = propose_flags(pyramid, best) if of_cells else None
     pieces = write_pieces(pyramid, ends, lanes, saturation)
     if flagged is not None and best:
