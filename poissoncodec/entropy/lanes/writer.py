@@ -8,7 +8,7 @@ a slot for each word. `flush` takes the differences, and does all of the carryin
 import numpy as np
 
 from poissoncodec.base.jit import Record, inline, step
-from poissoncodec.base.scalars import int64, uint64
+from poissoncodec.base.scalars import int64, uint32, uint64
 from poissoncodec.entropy.lanes.raw import write_extras
 from poissoncodec.entropy.lanes.state import LOW_WORD, ONE, SHIFT, WORD
 from poissoncodec.entropy.laws.keys import bit_length
@@ -29,11 +29,11 @@ def _put(lanes: Record, lane: uint64, state: State) -> None:
 
 
 @inline
-def _push(state: State, slots: np.ndarray, bounds: np.ndarray, entry: uint64) -> State:
+def _push(state: State, slots: np.ndarray, bounds: np.ndarray, entry: uint32, least: uint64) -> State:
     """Narrow the range to a symbol's share. There is no branch, since a word falls due at random."""
     (scale, point, at), low = state, uint64(bounds[entry])
-    span, point = scale * (uint64(bounds[entry + ONE]) - low), np.add(point, scale * low)
-    slots[at], due = point, span <= LOW_WORD
+    span, point = scale * (uint64(bounds[uint64(entry) + ONE]) - low), np.add(point, scale * low)
+    slots[at], due = point, span < least
     return span << WORD - SHIFT if due else span >> SHIFT, point, at + uint64(due)
 
 
@@ -41,15 +41,17 @@ def _push(state: State, slots: np.ndarray, bounds: np.ndarray, entry: uint64) ->
 def _write(lanes: Record, slots: np.ndarray, bounds: np.ndarray, entries: np.ndarray) -> None:
     """Write symbols, each of which has the share from `bounds[entry]` to `bounds[entry + 1]`."""
     count, size = uint64(lanes.count), uint64(len(entries))
+    # The least range is 2^32. Written as a constant, it costs four more instructions a symbol.
+    least = uint64(lanes.writing) << WORD
     for first in range(0, lanes.count, 2):  # Two lanes fit the registers, and hide each other's latency.
         one, i = uint64(lanes.turn + first) & count - ONE, uint64(first)
         other, pairs_end = one + ONE & count - ONE, size if count > ONE else uint64(0)
         this, that = _take(lanes, one), _take(lanes, other)
         while i + ONE < pairs_end:
-            this = _push(this, slots, bounds, uint64(entries[i]))
-            that, i = _push(that, slots, bounds, uint64(entries[i + ONE])), i + count
+            this = _push(this, slots, bounds, entries[i], least)
+            that, i = _push(that, slots, bounds, entries[i + ONE], least), i + count
         while i < size:
-            this, i = _push(this, slots, bounds, uint64(entries[i])), i + count
+            this, i = _push(this, slots, bounds, entries[i], least), i + count
         _put(lanes, other, that)
         _put(lanes, one, this)
     lanes.turn += len(entries)

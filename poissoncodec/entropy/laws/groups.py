@@ -10,6 +10,7 @@ from poissoncodec.base.jit import inline, step
 from poissoncodec.base.scalars import uint8, uint16, uint32, uint64
 from poissoncodec.entropy.laws.keys import FIRST_GROUP
 
+PAIR_ROW = 2 * 256 + 16  # Rows a multiple of 2048 bytes apart would share cache sets.
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view("<u8")
 _EACH_BYTE = uint64(0x0102040810204080)  # gathers the low bits of eight bytes in the top one
 
@@ -33,7 +34,7 @@ def first_row(grouping: int) -> uint64:
 @inline
 def pair(counted: uint8, outcome: uint8) -> uint32:
     """A group's place in the writer's table, from its bytes of n and k."""
-    return uint32(uint32(counted) << 9 | uint32(outcome) << 1)
+    return uint32(uint32(counted) * uint32(PAIR_ROW) + uint32(outcome) * uint32(2))
 
 
 @inline

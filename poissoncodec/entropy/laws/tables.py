@@ -7,7 +7,7 @@ import numpy as np
 
 from poissoncodec.base.jit import Record, inline, records, step
 from poissoncodec.base.scalars import float64, int64, uint8, uint32, uint64
-from poissoncodec.entropy.laws.groups import first_row, group_probability, pair
+from poissoncodec.entropy.laws.groups import PAIR_ROW, first_row, group_probability, pair
 from poissoncodec.entropy.laws.keys import (
     BINS,
     FIRST_GROUP,
@@ -42,7 +42,7 @@ TABLES = records(
     outcome=(np.uint8, (256 * GROUPINGS, 256)),  # and back
     bounds=(
         uint32,
-        (GROUPINGS, 2 * 256 * 256),
+        (GROUPINGS, 256 * PAIR_ROW),
     ),  # where that symbol starts and ends, at the `pair` of n and k
     start=(uint32, KEYS),  # a table's first entry, or 0
     cumulative=(uint32, ENTRIES),
