@@ -1,7 +1,11 @@
 """Every refusal is a PmdlError."""
 
-import contextlib
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class PmdlError(ValueError):
@@ -24,10 +28,14 @@ class LimitError(PmdlError):
     """The input is past a stated limit."""
 
 
-@contextlib.contextmanager
-def within_memory() -> Iterator[None]:
+def within_memory(work: Callable[P, R]) -> Callable[P, R]:
     """Refuse work that outgrows the memory. A few bytes can claim a tile that takes gigabytes to unfold."""
-    try:
-        yield
-    except MemoryError:
-        raise LimitError("there is not enough memory for an array or a tile of this size") from None
+
+    @functools.wraps(work)
+    def guarded(*arguments: P.args, **options: P.kwargs) -> R:
+        try:
+            return work(*arguments, **options)
+        except MemoryError:
+            raise LimitError("there is not enough memory for an array or a tile of this size") from None
+
+    return guarded

@@ -71,7 +71,7 @@ def disc(outside, inside):
 
 def test_flags_shorten_a_field_that_is_calm_in_part_and_are_regions_of_its_parse(rng, monkeypatch):
     counts = np.hstack([rng.poisson(20, (256, 128)), rng.negative_binomial(3, 0.13, (256, 128))])
-    order, coded = PYRAMID.encode_whole(counts, None, False)
+    order, coded = PYRAMID.encode_whole(counts, None, int(counts.max()), False)
     tile = Field(counts.shape, order)
     decoder = Decoder(None, tile, coded.total).read(coded.pieces)
     (level,) = decoder.levels[decoder.levels["flag_rate"] > 0]
@@ -81,7 +81,9 @@ def test_flags_shorten_a_field_that_is_calm_in_part_and_are_regions_of_its_parse
     smaller = (regions.stop - regions.start < np.minimum(side, counts.shape - regions.start)).any(axis=1)
     assert flags.mean() > 0.4 and not flags[tuple((regions.start[smaller] // side).T)].any()
     monkeypatch.setattr(encoder, "propose_flags", lambda *_: None)
-    assert sum(map(len, coded.pieces)) < sum(map(len, PYRAMID.encode_whole(counts, None, False)[1].pieces))
+    assert sum(map(len, coded.pieces)) < sum(
+        map(len, PYRAMID.encode_whole(counts, None, int(counts.max()), False)[1].pieces)
+    )
 
 
 @pytest.mark.parametrize("scale", [0.2, 1, 10])
@@ -108,7 +110,7 @@ def test_a_common_factor_hides_no_lone_bright_cell(effort):
 
 def test_long_pieces_have_several_lanes():
     counts = np.random.default_rng(7).poisson(5, (512, 512)).astype(np.uint16)
-    pieces = PYRAMID.encode_whole(counts, None, False)[1].pieces
+    pieces = PYRAMID.encode_whole(counts, None, int(counts.max()), False)[1].pieces
     assert len(unpack_head(pieces[0], True, 2).sizes) == 1
     assert len(unpack_head(pieces[-1], False, 2).sizes) >= 4
 

@@ -19,7 +19,7 @@ from poissoncodec.values.survey import survey
 EXTREME = 1e60  # The estimate squares rates and exposures, which must not overflow.
 
 
-@within_memory()
+@within_memory
 def denoise(
     source: Any,
     exposure: Any = None,

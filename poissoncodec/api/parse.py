@@ -29,7 +29,7 @@ from poissoncodec.values.survey import survey
 SEARCH_BYTES_A_CELL = 16
 
 
-@within_memory()
+@within_memory
 def parse(
     source: Any,
     model: str | None = None,

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@within_memory()
+@within_memory
 def preview(
     source: Origin, *, level: int | None = None, max_bytes: int | None = None, limits: Limits | None = None
 ) -> "Preview":
@@ -66,7 +66,7 @@ class Preview:
             self.block = self._geometry.block(self.level)[: len(self.shape)]
             self.sums = self._outward(self._sums(self.level))
 
-    @within_memory()
+    @within_memory
     def mark_codes(self) -> np.ndarray | None:
         """0 at each live cell, and i at the i-th of `mark_values`. None until the mask has arrived."""
         if self.marks and self._prefix.masks is None:
@@ -79,14 +79,14 @@ class Preview:
                 np.atleast_1d(codes)[self._geometry.box(number)] = mask.spread(at_runs, np.uint8(0))
         return codes
 
-    @within_memory()
+    @within_memory
     def rates(self) -> np.ndarray:
         """Counts a live cell in each block of `sums`, or NaN if none is live. Regions give `intensity`."""
         if self.sums is None:
             return self.intensity()
         return self._outward(self._rates(np.atleast_1d(self.sums), self.level))
 
-    @within_memory()
+    @within_memory
     def intensity(self) -> np.ndarray:
         """Counts a live cell, at every cell, from the finest pieces there are. Known marks are NaN."""
         geometry, stored = self._geometry, self._prefix.stored

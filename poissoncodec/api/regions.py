@@ -62,7 +62,7 @@ class Parse:
         self._order = (table["start"] @ cells_of(shape, None, None).strides).argsort()
         self.regions = table.take(self._order)
 
-    @within_memory()
+    @within_memory
     def labels(self) -> np.ndarray:
         """Each cell's row in `regions`. Marks have the label of the region around them."""
         out = self._limits.zeros(self.shape, np.int64)
@@ -74,7 +74,7 @@ class Parse:
             done += len(own)
         return out
 
-    @within_memory()
+    @within_memory
     def intensity(self) -> np.ndarray:
         """The paper's estimate of each cell's intensity, at unit exposure. Marks are NaN."""
         out = self._limits.zeros(self.shape, np.float64)

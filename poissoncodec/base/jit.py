@@ -60,12 +60,13 @@ def by_type(choose: Callable[[np.dtype], F]) -> F:
 
 
 def records(**fields: Any) -> np.dtype:
-    """A dtype whose fields read as attributes, compiled or not. Its size is whole cache lines."""
+    """A dtype whose fields kernels read as attributes, compiled or not. Its size is whole cache lines."""
     packed = np.dtype(list(fields.items()), align=True)
     formats, offsets = zip(*(packed.fields or {}).values(), strict=True)
     size = -(-packed.itemsize // LINE) * LINE
     layout: Any = {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size}
-    return np.dtype((np.record, np.dtype(layout, align=True)))
+    scalar = np.record if vars(numba.config)["DISABLE_JIT"] else np.void  # np.record is slow to index.
+    return np.dtype((scalar, np.dtype(layout, align=True)))
 
 
 def aligned(count: int, dtype: np.dtype | type) -> np.ndarray:

@@ -114,7 +114,8 @@ class Layout:
 
     def _single(self, offset: int) -> Layer:
         span, _ = self._length(offset, "a piece's length")
-        return Layer({0: span}, [(offset, sum(span) - offset)], sum(span))
+        end = span[0] + span[1]
+        return Layer({0: span}, [(offset, end - offset)], end)
 
     def _indexed(self, offset: int, tiles: Collection[int]) -> Layer:
         body, end = self._record(offset, len(tiles) * VARINT_BYTES, "an index")

@@ -101,9 +101,9 @@ class Model(Protocol):
         """The order for tiles like this one, given how often each axis is halved."""
 
     def encode_whole(
-        self, counts: np.ndarray | Sparse, live: np.ndarray | None, best: bool
+        self, counts: np.ndarray | Sparse, live: np.ndarray | None, peak: int, best: bool
     ) -> tuple[Shape, Coded]:
-        """Choose the order of an array's only tile, and code it."""
+        """Choose the order of an array's only tile, and code it. No count exceeds `peak`."""
 
     def would_list(self, counts: Sparse) -> bool:
         """Whether `encode` takes these counts as they are. It then needs no `live`."""

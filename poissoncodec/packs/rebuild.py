@@ -88,10 +88,10 @@ class Pack:
         arrays = (forms.to_bytes(self._cells(part, means.threads), part.form) for part in member.parts)
         sources = list(map(spans.Stream, [self._kept(member.kept, shares[0]), *arrays], shares))
         chunks = spans.joined(member.runs, sources)
+        next_chunk = within_memory(lambda: next(chunks, None))
         while True:
             try:
-                with within_memory():
-                    chunk = next(chunks, None)
+                chunk = next_chunk()
             except LimitError:
                 raise
             except PmdlError as error:

@@ -96,7 +96,7 @@ class Archive:
             raise CorruptError("a tile without counts has pieces")
         return Tile(box, field, total, pieces, self.mask(mask_piece, field.shape), checksum)
 
-    @within_memory()
+    @within_memory
     def mask(self, piece: bytes | None, shape: tuple[int, ...]) -> Mask | None:
         return (
             None
@@ -108,7 +108,7 @@ class Archive:
         model = self.header.model
         return model.takes_lists and model.is_listed(tile.pieces, tile.field)
 
-    @within_memory()
+    @within_memory
     def decode(self, tile: Tile, out: np.ndarray | None = None, books: Books | None = None) -> np.ndarray:
         """A tile's stored values, checked. `out`, if given, must be C-contiguous and all zeros."""
         header = self.header
@@ -128,7 +128,7 @@ class Archive:
         _require_checksum(tile, cells.checksum(out))
         return out
 
-    @within_memory()
+    @within_memory
     def entries(self, tile: Tile, books: Books | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The flat index and the stored value of each cell that is not zero, checked, in any order."""
         if tile.checksum and not self.is_listed(tile):

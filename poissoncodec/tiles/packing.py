@@ -92,7 +92,7 @@ def pack_tile(block: Block, method: Method) -> Packed:
     if not values.peak or (isinstance(counts, Sparse) and _is_empty(counts)):
         coded = Coded(0, [])
     elif model.chooses_order and not geometry.top:
-        order, coded = model.encode_whole(counts, live, best)
+        order, coded = model.encode_whole(counts, live, values.peak // values.divisor, best)
     else:
         coded = model.encode(
             counts, live, Field(block.shape, geometry.inner), geometry.first_depth, best, **options

@@ -64,7 +64,7 @@ def _of_counts(archive: Archive, number: int, axes: Axes) -> np.ndarray:
     return values.sum(axes, np.int64, keepdims=True)
 
 
-@within_memory()
+@within_memory
 def _block_sums(archive: Archive, number: int, field: Field, depth: int) -> np.ndarray | None:
     """A tile's sums after at least `depth` levels, from no more pieces than that takes. None for regions."""
     layout, model = archive.layout, archive.header.model

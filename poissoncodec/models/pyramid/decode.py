@@ -12,7 +12,7 @@ from poissoncodec.models.protocol import Glimpse, Sparse
 from poissoncodec.models.pyramid import verbatim
 from poissoncodec.models.pyramid.framing import Head, grid, is_verbatim, outline, unpack_head
 from poissoncodec.models.pyramid.levels import COUNTS, MARGIN, lay_out, values
-from poissoncodec.models.pyramid.lists import first_list, list_nonzero, to_index, to_places
+from poissoncodec.models.pyramid.lists import start_list, to_index
 from poissoncodec.models.pyramid.reader import Tally, read_levels
 from poissoncodec.models.pyramid.sums import expose
 from poissoncodec.models.pyramid.workspace import MOST_LISTED_LEVELS, Room, nodes_at, plan, workspace
@@ -76,8 +76,7 @@ class Decoder:
             raise CorruptError("a tile cannot have the lists that it claims")
         longest = min(total, nodes_at(tile, self._last)) + MARGIN if head.listed else 0
         self._room = Room(nodes_at(tile, self._first_listed), longest)
-        self._wide = tile.version == 1 or total >= NARROW_LIMIT
-        self.store = workspace.store(self._room, self._wide)
+        self._take_rows(tile.version == 1 or total >= NARROW_LIMIT)
         lay_out(self.levels, plan(tile), len(outline(tile).axes), 0, head.listed, self._room.pyramid)
         workspace.restart(tile.version)
         root = self.levels[0]
@@ -90,38 +89,33 @@ class Decoder:
             expose(self.store.sums, self.levels, self._live, self.depth, first.saturation)
 
     def _read_piece(self, piece: bytes, head: Head, stop: int) -> None:
-        space, version = workspace, self._tile.version
+        space, version, room = workspace, self._tile.version, self._room
         words = space.array("words", len(piece) // 4 + SPARE_WORDS, np.uint32)
         space.lane_sizes[: len(head.sizes)] = head.sizes
-        data = np.frombuffer(bytes(piece), np.uint8, offset=head.start)
+        data = np.frombuffer(bytes(piece), np.uint8, -1, head.start)
         open_streams(space.scratch.lanes, words, data, len(head.sizes), version == 1)
         while self.depth < stop:
+            store, levels, rows = self.store, self.levels, self._batches
             if self.depth == self._first_listed:
-                self._start_list()
-            until = min(stop, self._first_listed) if self.depth < self._first_listed else stop
-            least, rows = NARROW_LIMIT if self._wide and version > 1 else 0, space.batches(self._wide)
-            self.depth = read_levels(
-                self.store, self.levels, space.scratch, rows, words, self._tally, until, least
-            )
+                start_list(store, levels, self.depth, plan(self._tile), rows, room.first_list, room.lists)
+            until = self._first_listed if self.depth < self._first_listed < stop else stop
+            least = NARROW_LIMIT if self._wide and version > 1 else 0
+            self.depth = read_levels(store, levels, space.scratch, rows, words, self._tally, until, least)
             if self.depth < 0:
                 raise CorruptError("a piece does not decode")
             if self.depth < until:
                 self._narrow()
 
+    def _take_rows(self, wide: bool) -> None:
+        self._wide, self._batches = wide, workspace.batches(wide)
+        self.store = workspace.store(self._room, wide)
+
     def _narrow(self) -> None:
         """Go on in narrow rows, now that the counts fit them."""
-        counts, self._wide = values(self.store, self.levels[self.depth]), False
-        self.store = workspace.store(self._room, False)
+        counts = values(self.store, self.levels[self.depth])
+        self._take_rows(False)
         values(self.store, self.levels[self.depth])[:] = counts
         self._expose()
-
-    def _start_list(self) -> None:
-        room, store, depth = self._room, self.store, self.depth
-        index = workspace.array("index", room.lists, np.uint32)
-        counts, rows = store.sums.wide[room.first_list :], workspace.batches(self._wide)
-        index = index[: list_nonzero(store.sums, self.levels, depth, rows, index, counts)]
-        to_places(self.levels, depth, plan(self._tile), index, store.places)
-        first_list(self.levels, depth, len(index), room.first_list, room.first_list + room.lists, 0)
 
     def sums(self) -> np.ndarray | Sparse:
         """The last level that is known, in memory that this thread's next call may reuse."""
@@ -134,7 +128,7 @@ class Decoder:
         counts = values(self.store, level)
         if self.depth <= self._first_listed:
             return counts.reshape(shape)
-        index = workspace.array("index", len(counts), np.uint32)[: len(counts)]
+        index = self.store.others[: len(counts)]
         to_index(self.levels, self.depth, plan(self._tile), self.store.places[level["places"] :], index)
         return Sparse(shape, index, counts)
 

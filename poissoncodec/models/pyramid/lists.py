@@ -10,7 +10,7 @@ import numpy as np
 from poissoncodec.base.jit import Record, inline, kernel, step
 from poissoncodec.base.scalars import int64, uint32, uint64
 from poissoncodec.entropy.laws.splits import each
-from poissoncodec.models.pyramid.levels import CHILD_COUNTS, COUNTS, FIELD, Store, Sums, quotient
+from poissoncodec.models.pyramid.levels import CHILD_COUNTS, COUNTS, FIELD, Store, quotient
 from poissoncodec.models.pyramid.nonzero import collect
 from poissoncodec.models.pyramid.sums import take
 
@@ -60,20 +60,27 @@ def to_index(levels: np.ndarray, depth: int, plan: np.ndarray, places: np.ndarra
 
 
 @kernel
-def list_nonzero(
-    sums: Sums, levels: np.ndarray, depth: int, batches: np.ndarray, index: np.ndarray, counts: np.ndarray
-) -> int:
-    """Find the indices and the counts of a full level's non-zero nodes. Returns how many there are."""
+def start_list(
+    store: Store,
+    levels: np.ndarray,
+    depth: int,
+    plan: np.ndarray,
+    batches: np.ndarray,
+    first: int,
+    room: int,
+) -> None:
+    """List a full level's non-zero nodes. Their counts go to `first` in the sums, and have that `room`."""
     level, rows, at, listed = levels[depth], batches[0], int64(0), 0
     while at < level.nodes:
         rows.count = 0
-        at = collect(sums, level, int64(0), at, level.nodes, rows)
-        take(sums, level, int64(COUNTS), rows.index[:], int64(0), rows.count, counts[listed:])
-        found = index[listed:]
+        at = collect(store.sums, level, int64(0), at, level.nodes, rows)
+        counts, found = store.sums.wide[first + listed :], store.others[listed:]
+        take(store.sums, level, int64(COUNTS), rows.index[:], int64(0), rows.count, counts)
         for i in each(rows):
             found[i] = rows.index[i]
         listed += rows.count
-    return listed
+    to_places(levels, depth, plan, store.others[:listed], store.places)
+    keep_list(level, listed, first, first + room, int64(0))
 
 
 @step

@@ -32,9 +32,9 @@ def choose_order(counts: Cells, halvings: Shape) -> Shape:
     return _build(counts, any_order(counts.shape, halvings), True, False)[0].tile.order
 
 
-def encode_whole(counts: Cells, live: np.ndarray | None, best: bool) -> tuple[Shape, Coded]:
+def encode_whole(counts: Cells, live: np.ndarray | None, peak: int, best: bool) -> tuple[Shape, Coded]:
     """Choose the order of a one-tile array, and code it."""
-    pyramid, counts, peak = _build(counts, any_order(counts.shape), True, best)
+    pyramid, counts, peak = _build(counts, any_order(counts.shape), True, best, peak)
     first = _first_preview(pyramid.tile)
     return pyramid.tile.order, _code(pyramid, counts, peak, live, first, best, FREE_STREAMS)
 
@@ -50,13 +50,13 @@ def _first_preview(tile: Field) -> int:
     return next((first for first in range(8, depth) if nodes_at(tile, first) >= FIRST_BLOCKS), depth)
 
 
-def _build(counts: Cells, tile: Field, choose: bool, best: bool) -> tuple[Pyramid, Cells, int]:
+def _build(counts: Cells, tile: Field, choose: bool, best: bool, peak: int = 0) -> tuple[Pyramid, Cells, int]:
     """The pyramid, its cells as the decoder will give them, and their peak if they are not listed."""
     if isinstance(counts, Sparse):
         if would_list(counts):
             return *build_listed(counts, tile, choose, best), 0
         counts = counts.dense()
-    peak = int(counts.max())
+    peak = peak or int(counts.max())
     return build(counts, peak, tile, choose, best), counts, peak
 
 
