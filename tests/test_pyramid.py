@@ -164,7 +164,7 @@ def test_a_wrong_table_unbalances_the_default_model(rng):
             tables["lookup"][4 * start : 4 * start + 256] = 0
         entries = tables["start"][FIRST_GROUP:, None] + tables["rank"]
         low, high = tables["cumulative"][entries], tables["cumulative"][entries + 1]
-        tables["share"].flat = np.stack([low, high - low], axis=-1)
+        tables["bounds"].reshape(len(entries), -1, 2)[:, :256] = np.stack([low, high], axis=-1)
         return before, pc.verify(pc.encode(counts, threads=1), against=counts, threads=1).balanced
 
     with ThreadPoolExecutor(1) as pool:  # Each thread has tables of its own.

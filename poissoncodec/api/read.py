@@ -44,9 +44,11 @@ def load(
     return decode(path, threads, sparse=sparse, limits=limits)
 
 
-def decode_archive(archive: Archive, threads: int | None) -> np.ndarray:
+def decode_archive(archive: Archive, threads: int | None, out: np.ndarray | None = None) -> np.ndarray:
+    """`out`, if given, must be all zeros."""
     archive.check_shared()
-    out = archive.limits.zeros(archive.header.shape, archive.header.dtype)
+    if out is None:
+        out = archive.limits.zeros(archive.header.shape, archive.header.dtype)
     cells, geometry = np.atleast_1d(out), archive.geometry
     for _ in archive.each(lambda number: _fill(archive, number, cells[geometry.box(number)]), threads):
         pass

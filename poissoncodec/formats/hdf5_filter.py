@@ -91,16 +91,21 @@ def _set_local(plist_id: int, type_id: int, space_id: int) -> int:
 @CFUNCTYPE(None, c_uint, c_size_t, POINTER(c_uint), c_size_t, POINTER(c_size_t), POINTER(c_void_p))
 def _filter(flags: int, count: int, values: Any, size: int, room: Any, buffer: Any) -> None:
     """Put the result's size in `room`, and then its address in `buffer`. A refusal sets only `room`."""
+    owned = []
+
+    def zeros(length: int) -> np.ndarray:
+        owned.append(call("H5allocate_memory", length, True))
+        return _bytes_at(owned[0], length)
+
     try:
         with _alone():
-            form = Form.parse(values[:count])
-            given = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(buffer[0]))
+            form, given = Form.parse(values[:count]), _bytes_at(buffer[0], size)
             if flags & READING:
-                made = form.decode(given.tobytes())
+                made = form.decode(given.tobytes(), zeros)
             else:
-                made = np.frombuffer(form.encode(given), np.uint8)
-        address = call("H5allocate_memory", made.size, False)
-        ctypes.memmove(address, made.ctypes.data, made.size)
+                coded = form.encode(given)
+                made = zeros(len(coded))
+                made[:] = np.frombuffer(coded, np.uint8)
     except Exception as error:
         if flags & READING:  # HDF5 drops the errors of a filter, and says only that it failed.
             logging.getLogger("poissoncodec").error("an HDF5 chunk cannot be read: %s", error)
@@ -109,7 +114,14 @@ def _filter(flags: int, count: int, values: Any, size: int, room: Any, buffer: A
         return
     else:
         room[0] = made.size
-        buffer[0] = address
+        buffer[0] = owned.pop()
+    finally:
+        for address in owned:
+            call("H5free_memory", address)
+
+
+def _bytes_at(address: int, size: int) -> np.ndarray:
+    return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(address))
 
 
 @contextlib.contextmanager

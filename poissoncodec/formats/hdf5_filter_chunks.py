@@ -1,16 +1,17 @@
 """A dataset's chunks as .pmdl files, and the filter's `cd_values` that describe them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import h5py
 import numpy as np
 
 from poissoncodec.api.encode import EFFORTS, encode
-from poissoncodec.api.read import decode
-from poissoncodec.base.limits import DEFAULT_LIMITS, Limits
+from poissoncodec.api.read import decode_archive
+from poissoncodec.base.limits import DEFAULT_LIMITS
 from poissoncodec.errors import CorruptError, PmdlError
+from poissoncodec.tiles.archive import opened
 from poissoncodec.values import dtypes
 
 VERSION = 1
@@ -39,6 +40,10 @@ def number_dtype(datatype: Any) -> np.dtype | None:
     big = datatype.get_order() == h5py.h5t.ORDER_BE
     same = (d for d in dtypes.CODES if (d.kind, d.itemsize) == (kind, datatype.get_size()))
     return next((dtype.newbyteorder(">" if big else "<") for dtype in same), None)
+
+
+def _zeros(size: int) -> np.ndarray:
+    return DEFAULT_LIMITS.zeros((size,), np.uint8)
 
 
 class Form(NamedTuple):
@@ -84,11 +89,16 @@ class Form(NamedTuple):
         except PmdlError:  # Fractions are not counts, but their bit patterns are integers.
             return encode(cells.view(dtypes.unsigned(self.dtype)), effort=effort, threads=1)
 
-    def decode(self, data: bytes) -> np.ndarray:
-        """A chunk's bytes, as a flat array of uint8. HDF5 would read past the end of too few."""
-        size = math.prod(self.shape) * self.dtype.itemsize
-        cells = decode(data, threads=1, limits=Limits(decoded_bytes=min(size, DEFAULT_LIMITS.decoded_bytes)))
-        if cells.shape != self.shape or cells.dtype not in (self.dtype, dtypes.unsigned(self.dtype)):
-            raise CorruptError(f"a chunk holds {cells.dtype} {cells.shape}, not {self.dtype} {self.shape}")
-        chunk = cells.reshape(-1).view(np.uint8)
-        return chunk.reshape(-1, self.dtype.itemsize).T.ravel() if self.shuffled else chunk
+    def decode(self, data: bytes, zeros: Callable[[int], np.ndarray] = _zeros) -> np.ndarray:
+        """A chunk's bytes, in the flat uint8 that `zeros` allocates. HDF5 would read past too few."""
+        with opened(data) as archive:
+            dtype, shape = archive.header.dtype, archive.header.shape
+            if shape != self.shape or dtype not in (self.dtype, dtypes.unsigned(self.dtype)):
+                raise CorruptError(f"a chunk holds {dtype} {shape}, not {self.dtype} {self.shape}")
+            size = math.prod(shape) * dtype.itemsize
+            archive.limits.require("decoded_bytes", size)
+            chunk = zeros(size)
+            decode_archive(archive, 1, chunk.view(dtype).reshape(shape))
+        if self.shuffled:
+            chunk[:] = chunk.reshape(-1, dtype.itemsize).T.ravel()
+        return chunk

@@ -14,6 +14,7 @@ library = ctypes.CDLL("hdf5.dll" if os.name == "nt" else h5py.h5z.__file__)
 
 _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "H5allocate_memory": (c_void_p, c_size_t, c_bool),
+    "H5free_memory": (c_int, c_void_p),
     "H5Acreate2": (hid_t, hid_t, c_char_p, hid_t, hid_t, hid_t, hid_t),
     "H5Aget_create_plist": (hid_t, hid_t),
     "H5Aread": (c_int, hid_t, hid_t, c_void_p),
