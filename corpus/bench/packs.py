@@ -91,7 +91,7 @@ def _call(folder: Path, members: Sequence[str]) -> float:
 def _tar(folder: Path, names: Sequence[str], ways: int) -> tuple[Cost, Cost, int]:
     tars = [folder / f"{way}.tar.bz2" for way in range(ways)]
     packing = _run(folder, *(["tar", "-cjf", tar, *names[way::ways]] for way, tar in enumerate(tars)))
-    (folder / "out").mkdir()
+    (folder / "out" / names[0]).parent.mkdir(parents=True)  # Two tars that both make it can fail.
     unpacking = _run(folder, *(["tar", "-xjf", tar, "-C", "out"] for tar in tars))
     shutil.rmtree(folder / "out")
     return packing, unpacking, sum(tar.stat().st_size for tar in tars)
