@@ -41,7 +41,7 @@ def seeds() -> list[Seed]:
 
 
 def _golden() -> Iterator[File]:
-    """The golden files of format 1, which the encoder no longer writes, if they are small enough."""
+    """The golden files of format 1, which the encoder cannot write, if they are small enough."""
     for path in sorted({*GOLDEN.glob("good-*.pmdl")} - {*GOLDEN.glob("good-v2-*")}):
         data = path.read_bytes()
         try:

@@ -50,10 +50,8 @@ def list_flags(flags: np.ndarray, size: int, first: int, places: np.ndarray, cou
             for byte in range(8):
                 eight = mask >> uint64(8 * byte) & uint64(0xFF)
                 for i in range(4):
-                    two, at = (
-                        _SET[eight, i] + (base + uint64(8 * byte)) * _BOTH_HALVES,
-                        listed + uint64(2 * i),
-                    )
+                    two = _SET[eight, i] + (base + uint64(8 * byte)) * _BOTH_HALVES
+                    at = listed + uint64(2 * i)
                     places[at], places[at + _ONE] = two & uint64(0xFFFFFFFF), two >> _HALF
                 listed += _COUNT[eight]
             continue

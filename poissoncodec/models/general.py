@@ -52,7 +52,7 @@ def _shifted(block: np.ndarray, best: bool) -> bytes | None:
     counts = np.add(block, offset, dtype=np.int64, casting="unsafe")
     if block.dtype.kind == "f" and not np.array_equal(counts - offset, block):
         return None
-    order, coded = models.PYRAMID.encode_whole(counts, None, int(counts.max()), best)
+    order, coded = models.PYRAMID.encode_whole(counts, None, int(high) + offset, best)
     pieces = [varint(len(piece)) + piece for piece in coded.pieces]
     return b"".join([varint(offset), varint(coded.total), bytes(order), *pieces])
 

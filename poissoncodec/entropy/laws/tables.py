@@ -40,10 +40,7 @@ TABLES = records(
     weight=(float64, SMALL),
     rank=(np.uint8, (256 * GROUPINGS, 256)),  # a group's symbol, from its byte of k
     outcome=(np.uint8, (256 * GROUPINGS, 256)),  # and back
-    bounds=(
-        uint32,
-        (GROUPINGS, 256 * PAIR_ROW),
-    ),  # where that symbol starts and ends, at the `pair` of n and k
+    bounds=(uint32, (GROUPINGS, 256 * PAIR_ROW)),  # where that symbol starts and ends, at a `pair`
     start=(uint32, KEYS),  # a table's first entry, or 0
     cumulative=(uint32, ENTRIES),
     cost=(np.uint16, ENTRIES),

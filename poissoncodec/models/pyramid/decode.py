@@ -92,7 +92,7 @@ class Decoder:
         space, version, room = workspace, self._tile.version, self._room
         words = space.array("words", len(piece) // 4 + SPARE_WORDS, np.uint32)
         space.lane_sizes[: len(head.sizes)] = head.sizes
-        data = np.frombuffer(bytes(piece), np.uint8, -1, head.start)
+        data = np.frombuffer(bytes(piece), np.uint8, offset=head.start)
         open_streams(space.scratch.lanes, words, data, len(head.sizes), version == 1)
         while self.depth < stop:
             store, levels, rows = self.store, self.levels, self._batches

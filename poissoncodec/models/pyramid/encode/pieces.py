@@ -7,7 +7,7 @@ import numpy as np
 from poissoncodec.base.geometry import VERSION
 from poissoncodec.models.pieces import cuts
 from poissoncodec.models.pyramid.encode.build import Pyramid
-from poissoncodec.models.pyramid.encode.write import LANES, SIZES, Streams, write_levels
+from poissoncodec.models.pyramid.encode.write import END, FIRST, LANES, SIZES, Streams, write_levels
 from poissoncodec.models.pyramid.framing import PIECE_LEVELS, Head, pack_head
 from poissoncodec.models.pyramid.levels import PROFILE
 from poissoncodec.models.pyramid.workspace import workspace
@@ -49,7 +49,7 @@ def write_pieces(pyramid: Pyramid, ends: list[int], lanes: list[int], saturation
         space.array("out", 8 * room, np.uint8),
     )
     table = np.zeros((len(ends), SIZES + max(lanes)), np.int64)
-    table.T[: LANES + 1] = [0, *ends[:-1]], ends, lanes
+    table[1:, FIRST], table[:, END], table[:, LANES] = ends[:-1], ends, lanes
     space.restart(VERSION)
     for wide, _, stop in pyramid.stages(0, ends[-1]):
         write_levels(pyramid.store(wide), levels, scratch, space.batches(wide), streams, table, stop)

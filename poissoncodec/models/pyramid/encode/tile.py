@@ -71,12 +71,13 @@ def _code(
         live = None
     elif of_cells and _saturates(counts.reshape(-1), peak):
         saturation = peak
-    for wide, _, _ in pyramid.stages(first, depth) if live is not None or saturation else ():
+    exposed = live is not None or saturation > 0
+    for wide, _, _ in pyramid.stages(first, depth) if exposed else ():
         expose(pyramid.store(wide).sums, levels, live, first, saturation)
     _fit(pyramid, best)
 
     sizes = (levels["bits"][:-1] / 8).tolist()
-    ends = piece_ends(sizes, first, live is not None or saturation > 0)
+    ends = piece_ends(sizes, first, exposed)
     shares = [sum(sizes[start:end]) for start, end in itertools.pairwise([0, *ends])]
     lanes = [1] * len(ends) if best else lane_counts(shares, free)
     flagged = propose_flags(pyramid, best) if of_cells else None
